@@ -7,13 +7,14 @@ import pkgutil
 import threading
 import time
 import uuid
+import zlib
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from vyre._version import __version__
 from vyre.backends import selection
@@ -22,8 +23,17 @@ from vyre.errors import VyreError, install
 S = TypeVar("S")
 R = TypeVar("R")
 
-Opener = Callable[[int], AbstractContextManager[S]]
-"""Opens the session that a worker keeps between tasks, given the worker's rank on its host."""
+
+class Rank(NamedTuple):
+    """A worker's number among those of its host, and among those that CUDA shows the same GPUs."""
+
+    on_host: int
+    on_cuda: int
+
+
+FIRST = Rank(0, 0)
+Opener = Callable[[Rank], AbstractContextManager[S]]
+"""Opens the session that a worker keeps between tasks, given the worker's rank."""
 
 TIMEOUT = 60
 """The seconds to wait for a cluster to have a worker. Connecting may take a sixth as long."""
@@ -36,16 +46,18 @@ class Gone(VyreError):
     """All the workers that could run a task have left the cluster."""
 
 
-def own_adapter(backend: object, rank: int) -> str | None:
+def own_adapter(backend: object, rank: Rank) -> str | None:
     """Returns the adapter for a worker: a host's best adapters are assigned round-robin by rank.
 
+    A worker with its own CUDA_VISIBLE_DEVICES, as dask-cuda gives it, gets the first GPU of those.
     Returns None if the backend has no adapters, or if VYRE_ADAPTER names one.
     """
     if backend not in selection.WITH_ADAPTERS or os.environ.get("VYRE_ADAPTER"):
         return None
     found = selection.adapters(str(backend))
     alike = [each for each in found if (each.kind, each.api) == (found[0].kind, found[0].api)]
-    return str(alike[rank % len(alike)].number) if alike else None
+    turn = rank.on_cuda if backend == "cuda" else rank.on_host
+    return str(alike[turn % len(alike)].number) if alike else None
 
 
 class Cluster(Generic[S]):
@@ -149,16 +161,24 @@ def _run(version: str, token: str, setup: bytes, packed: bytes) -> tuple[str, An
 
 
 @contextmanager
-def _rank(folder: Path) -> Iterator[int]:
-    """Locks the lowest rank that no living worker on this host holds."""
+def _rank(folder: Path) -> Iterator[Rank]:
+    """Holds a worker's rank, by files in a folder that the workers of its host share."""
+    visible = zlib.crc32(os.fsencode(os.environ.get("CUDA_VISIBLE_DEVICES", "")))
+    with _lowest(folder / "vyre") as on_host, _lowest(folder / f"vyre-cuda-{visible:x}") as on_cuda:
+        yield Rank(on_host, on_cuda)
+
+
+@contextmanager
+def _lowest(prefix: Path) -> Iterator[int]:
+    """Locks the lowest number that no living worker holds under this prefix."""
     import locket
 
     with ExitStack() as stack:
-        for rank in count():
+        for number in count():
             with suppress(locket.LockError):
-                stack.enter_context(locket.lock_file(str(folder / f"vyre-{rank}.lock"), timeout=0))
+                stack.enter_context(locket.lock_file(f"{prefix}-{number}.lock", timeout=0))
                 break
-        yield rank
+        yield number
 
 
 def _close(token: str) -> None:

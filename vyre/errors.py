@@ -36,6 +36,14 @@ class BadValue(VyreError, ValueError):
     """An argument is of the right kind, but its value or its shape is wrong."""
 
 
+class CannotExchange(VyreError, BufferError):
+    """An array cannot be given to another library, or taken from one, in the way asked for."""
+
+
+class MustCopy(CannotExchange, BadValue):
+    """`copy=False` cannot be met. The Array API standard names both BufferError and ValueError."""
+
+
 class DataError(VyreError, ValueError):
     """An op rejected its input; `offset` is the position of the first bad element.
 

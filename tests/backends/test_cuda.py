@@ -1,6 +1,10 @@
 """NVRTC takes all that the CUDA lowering writes. With a GPU, the other tests run on cuda too."""
 
+import gc
 import random
+import threading
+from contextlib import nullcontext
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -84,6 +88,116 @@ def test_an_image_comes_from_the_disk_unless_it_is_damaged(tmp_path, monkeypatch
     kept.write_bytes(kept.read_bytes()[:-1])
     assert (image(program), len(compiles)) == (first, 2)
     assert image(program, "sm_80") != first
+
+
+@pytest.mark.parametrize(
+    ("driver", "nvrtc", "fix"),
+    [(11, (12, 9), "upgrade the driver"), (12, (13, 0), "`cuda12`"), (13, (12, 1), "`cuda`")],
+)
+def test_an_nvrtc_that_does_not_suit_the_driver_is_refused(monkeypatch, driver, nvrtc, fix):
+    monkeypatch.setattr(compiler, "version", lambda: nvrtc)
+    with pytest.raises(vyre.Unsupported, match=fix):
+        compiler.load_for(driver)
+
+
+@pytest.mark.parametrize(("driver", "nvrtc"), [(12, (12, 9)), (13, (12, 4)), (13, (13, 5))])
+def test_a_driver_takes_the_nvrtc_of_its_own_version_or_an_earlier_one(monkeypatch, driver, nvrtc):
+    monkeypatch.setattr(compiler, "version", lambda: nvrtc)
+    assert compiler.load_for(driver) == nvrtc
+
+
+class FakeContext(nullcontext):
+    def __init__(self, handle):
+        super().__init__()
+        self.handle = handle
+
+
+def test_a_finaliser_leaves_the_free_to_the_next_call_on_that_gpu(monkeypatch):
+    from vyre.backends.cuda import disposal, memory
+
+    monkeypatch.setattr(memory, "cu", driver := Mock(**{"cuMemAlloc.return_value": (0, 4096)}))
+    block = memory.create(own := FakeContext(1), 256)
+    driver.reset_mock()
+    del block
+    disposal.flush(FakeContext(2))
+    assert driver.mock_calls == []
+    for _ in range(2):
+        disposal.flush(own)
+        driver.cuMemFree.assert_called_once_with(4096)
+
+
+def everything_with_a_finaliser(torch):
+    """Returns a backend with modules, graphs and stages, and memory that is borrowed and lent."""
+    from vyre.backends.cuda import CudaBackend
+
+    with vyre.use(CudaBackend()) as backend:
+        x = vyre.asarray(np.arange(100_000, dtype=np.uint32))
+        for _ in range(8):
+            assert ops.collection.sort(x).numpy()[-1] == 99_999
+        borrowed = vyre.asarray(torch.ones(1000, device="cuda"))
+        return [backend, x, borrowed, torch.from_dlpack(x + 1), torch.from_dlpack(x[::-1])]
+
+
+@on_a_gpu
+@pytest.mark.parametrize("is_busy", [False, True])
+@pytest.mark.parametrize("in_a_thread", [False, True])
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_no_finaliser_breaks_another_librarys_capture(library, in_a_thread, is_busy):
+    torch, cupy = pytest.importorskip("torch"), pytest.importorskip("cupy")
+    from vyre.backends.cuda import disposal
+
+    counter = torch.zeros(1, device="cuda") if library == "torch" else cupy.zeros(1)
+    counter += 1
+    doomed = everything_with_a_finaliser(torch)
+
+    def drop():
+        doomed.clear()
+        gc.collect()
+
+    def captured():
+        counter.__iadd__(1)
+        thread = threading.Thread(target=drop)
+        (thread.start(), thread.join()) if in_a_thread else drop()
+        assert any(disposal._pending.values())
+
+    torch.cuda.synchronize()
+    torch.cuda._sleep(500_000_000 * is_busy)
+    if library == "torch":
+        with torch.cuda.stream(torch.cuda.Stream()):
+            (graph := torch.cuda.CUDAGraph()).capture_begin()
+            captured()
+            graph.capture_end()
+        graph.replay()
+    else:
+        # Unlike PyTorch's, this stream blocks the default one.
+        with cupy.cuda.Stream() as stream:
+            stream.begin_capture()
+            captured()
+            stream.end_capture().launch()
+    torch.cuda.synchronize()
+    assert counter.item() == 2
+    with vyre.use("cuda"):
+        vyre.synchronize()
+    assert not any(disposal._pending.values())
+
+
+@on_a_gpu
+def test_an_export_into_a_capture_is_refused_and_leaves_it_whole():
+    torch = pytest.importorskip("torch")
+    x, counter, graph = vyre.arange(3, device="cuda"), torch.zeros(1).cuda(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        counter += 1
+        with pytest.raises(BufferError, match="capturing"):
+            torch.from_dlpack(x)
+    graph.replay()
+    assert counter.item() == 1
+
+
+@on_a_gpu
+def test_an_adapter_has_the_uuid_of_its_gpu():
+    torch = pytest.importorskip("torch")
+    with vyre.use("cuda", "0") as backend:
+        assert backend.adapter.uuid == str(torch.cuda.get_device_properties(0).uuid)
 
 
 @on_a_gpu

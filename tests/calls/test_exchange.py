@@ -12,6 +12,7 @@ import pytest
 import vyre
 from tests.conftest import DEVICES, SMALL_BINDING, open_backend
 from tests.support.arrays import random_array, same, same_bits
+from tests.support.dlpack import OnlyDlpack
 from vyre import ops
 from vyre.engines import Matcher
 from vyre.ir.types import TYPE_NAMED
@@ -19,21 +20,6 @@ from vyre.ir.types import TYPE_NAMED
 DTYPES = [name for name, type in TYPE_NAMED.items() if not type.extends_numpy]
 SLOW = 200_000_000
 """Cycles for which a stream is kept busy, so that work which did not wait for it would be early."""
-
-
-class OnlyDlpack:
-    """Hides all but the protocol. `legacy` speaks it as libraries did before version 1."""
-
-    def __init__(self, inner, device=None, *, legacy=False):
-        self.inner, self.device, self.legacy = inner, device, legacy
-
-    def __dlpack_device__(self):
-        return self.device or self.inner.__dlpack_device__()
-
-    def __dlpack__(self, **asked):
-        if self.legacy and "max_version" in asked:
-            raise TypeError("no such argument")
-        return self.inner.__dlpack__(**asked)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -194,7 +180,18 @@ class TestOnCuda:
         before = torch.cuda.memory_allocated()
         x = vyre.asarray(torch.ones(1 << 20, device="cuda"))
         assert torch.cuda.memory_allocated() > before
+        torch.cuda.synchronize()
         del x
+        assert torch.cuda.memory_allocated() == before
+
+    def test_a_tensor_that_vyre_is_still_reading_is_freed_by_its_next_wait(self, torch):
+        gc.collect()
+        before = torch.cuda.memory_allocated()
+        x = vyre.asarray(torch.ones(1 << 20, device="cuda"))
+        torch.cuda._sleep(SLOW)
+        del x
+        assert torch.cuda.memory_allocated() > before
+        vyre.synchronize()
         assert torch.cuda.memory_allocated() == before
 
     def test_a_gradient_is_refused(self, torch):

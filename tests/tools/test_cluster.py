@@ -3,8 +3,10 @@
 import json
 import os
 import signal
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask
 import pytest
@@ -17,7 +19,7 @@ from vyre import cluster, ops
 from vyre.engines import RuleSet, scan_files
 from vyre.engines.scan import scanning
 from vyre_conform import certify
-from vyre_conform.certification import certificate, grading
+from vyre_conform.certification import certificate, grading, isolation
 from vyre_conform.certification.matrix import support
 from vyre_conform.library import STANDARD
 from vyre_ops._catalog import CATALOG
@@ -166,14 +168,41 @@ def test_a_worker_gets_a_rank_that_no_other_holds(tmp_path):
         with cluster._rank(tmp_path) as second:
             pass
         with cluster._rank(tmp_path) as late:
-            assert (first, second, late) == (0, 1, 1)
+            assert (first, second, late) == ((0, 0), (1, 1), (1, 1))
 
 
 def test_the_workers_of_a_host_take_turns_at_its_gpus(monkeypatch, lavapipe):
     found = [replace(lavapipe.adapter, number=k, kind="GPU" if k < 2 else "CPU") for k in range(3)]
     monkeypatch.setattr(cluster.selection, "adapters", lambda _: found)
     monkeypatch.delenv("VYRE_ADAPTER", raising=False)
-    assert [cluster.own_adapter("cuda", rank) for rank in range(3)] == ["0", "1", "0"]
+    assert [cluster.own_adapter("cuda", cluster.Rank(k, k)) for k in range(3)] == ["0", "1", "0"]
+
+
+@pytest.mark.parametrize(
+    ("visible", "on_cuda"),
+    [(["0,1,2", "1,2,0", "2,0,1"], "000"), (["0,1,2"] * 3, "012"), (["0,1", "2,3", "0,1"], "001")],
+)
+def test_a_worker_with_visible_gpus_of_its_own_takes_the_first(
+    monkeypatch, tmp_path, lavapipe, visible, on_cuda
+):
+    found = [replace(lavapipe.adapter, number=k) for k in range(3)]
+    monkeypatch.setattr(cluster.selection, "adapters", lambda _: found)
+    monkeypatch.delenv("VYRE_ADAPTER", raising=False)
+    with ExitStack() as workers:
+        ranks = []
+        for each in visible:
+            monkeypatch.setenv("CUDA_VISIBLE_DEVICES", each)
+            ranks.append(workers.enter_context(cluster._rank(tmp_path)))
+    assert [cluster.own_adapter("cuda", rank) for rank in ranks] == [*on_cuda]
+    assert [cluster.own_adapter("wgpu", rank) for rank in ranks] == [*"012"]
+
+
+def test_gpus_that_workers_give_one_number_are_told_apart(lavapipe):
+    def about(uuid):
+        adapter = replace(lavapipe.adapter, number=0, uuid=uuid)
+        return isolation._about(SimpleNamespace(id="cuda", version="1", adapter=adapter))
+
+    assert about("one") == about("one") != about("another")
 
 
 @pytest.mark.parametrize("scheduler", ["", 8786, "nonsense://x", "tcp://127.0.0.1:x"])

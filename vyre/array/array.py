@@ -15,7 +15,7 @@ from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.backends import selection
 from vyre.backends.hosted import as_given
 from vyre.backends.protocol import Backend
-from vyre.calls import domain_operands, exchange
+from vyre.calls import dlpack, domain_operands, exchange
 from vyre.calls.calling import call
 from vyre.calls.host_values import (
     HostValue,
@@ -30,7 +30,7 @@ from vyre.calls.host_values import (
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident, adopted
 from vyre.calls.signatures import remembering
-from vyre.errors import BadValue, VyreError
+from vyre.errors import BadValue, CannotExchange, MustCopy, VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
 from vyre.plan.graph import Meta
@@ -245,16 +245,23 @@ def asarray(
 
     Floats round, and an integer that does not fit is an error. Without `dtype` the values keep
     their own. An Array is returned as it is, unless `device` or `vyre.use` asks for another backend
-    than its own. A tensor that is on a CUDA GPU is shared, not copied. With `domain`, integers
-    become the elements that they stand for. `copy=True` always copies, and with `copy=False`,
-    needing to raises ValueError.
+    than its own. A tensor that is on a CUDA GPU is shared, unless `device` is another. With
+    `domain`, integers become the elements that they stand for. `copy=True` always copies, and with
+    `copy=False`, needing to raises ValueError.
     """
     with selection.on(device):
+        is_moved = device is not None and dlpack.is_on_a_device(value)
+        if (copy is False or is_moved) and _is_foreign(value):
+            value = _imported(value, copy=False if copy is False else None)
         array = _in_domain(value := adopted(value), dtype, domain)
     is_shared = isinstance(value, Array) and array._base is value._base
     if copy is False and not is_shared:
-        raise BadValue("making this Array takes a copy", "leave out copy=False")
+        raise MustCopy("making this Array takes a copy", "leave out copy=False")
     return array.copy() if copy and is_shared else array
+
+
+def _is_foreign(value: object) -> bool:
+    return hasattr(value, "__dlpack__") and not isinstance(value, Array)
 
 
 def _in_domain(value: Operand, dtype: TypeLike | None, domain: Domain | None) -> Array:
@@ -279,24 +286,57 @@ def _in_domain(value: Operand, dtype: TypeLike | None, domain: Domain | None) ->
     return embedded
 
 
+class _NoDlpack(VyreError, AttributeError):
+    """The Array API standard asks for an AttributeError."""
+
+
 def from_dlpack(
     tensor: Tensor, /, *, device: Device | None = None, copy: bool | None = None
 ) -> Array:
-    """Returns another library's tensor as an Array, just as `asarray` does."""
-    if not hasattr(tensor, "__dlpack__"):
-        raise VyreError(f"a {type(tensor).__name__} has no DLPack", "use vyre.asarray()")
-    return asarray(tensor, device=device, copy=copy)
+    """Returns another library's tensor as an Array, on `device` or the backend that is in use.
+
+    With neither, a tensor on a CUDA GPU stays there. Its memory is shared, and with `copy=False`
+    so is that of a tensor on the host, by the backend "cpu". `copy=True` always copies. Raises
+    BufferError if the tensor cannot be taken, which is a ValueError too if only `copy=False`
+    prevents that, and AttributeError if it has no DLPack.
+    """
+    if not (hasattr(tensor, "__dlpack__") and hasattr(tensor, "__dlpack_device__")):
+        raise _NoDlpack(f"a {type(tensor).__name__} has no DLPack", "use vyre.asarray()")
+    with selection.on(device):
+        return _imported(tensor, copy=copy) if _is_foreign(tensor) else asarray(tensor, copy=copy)
 
 
-def _shared(tensor: Any) -> Array:
-    """Returns a view of the memory of another library's tensor on a GPU."""
-    meta, storage, shape, first, strides = exchange.borrowed(tensor)
-    base = Array(meta, storage)
+def _imported(tensor: Any, *, copy: bool | None) -> Array:
+    """Shares a tensor's memory if it can, and else has its library hand it over on the host."""
+    if isinstance(tensor, np.ma.MaskedArray):
+        raise CannotExchange("DLPack would drop the mask", "pass its .filled(value)")
+    backend = exchange.backend_for(tensor, copy=copy)
+    try:
+        if exchange.can_borrow(backend, tensor, copy=copy):
+            options = {"copy": False} if copy is False else {}
+            array = _view_of(exchange.borrowed(backend, tensor, **options))
+            return array.copy() if copy else array
+        if copy is False:
+            problem = f"taking this {type(tensor).__name__} to {backend} copies it"
+            raise MustCopy(problem, "leave out copy=False")
+        moved = {"dl_device": dlpack.HOST} if dlpack.is_on_a_device(tensor) else {}
+        return asarray(dlpack.on_the_host(tensor, **moved))
+    except VyreError:
+        raise
+    except BufferError as error:
+        raise exchange.refusal(tensor, error) from error
+
+
+def _view_of(memory: exchange.Borrowed) -> Array:
+    base = Array(memory.meta, memory.storage)
     base._is_shared = True
-    return _call("as_strided", base, shape, strides, first)
+    view = _call("as_strided", base, memory.shape, memory.strides, memory.first)
+    if view._alias:
+        view._alias.is_read_only = memory.is_read_only
+    return view
 
 
-Resident._adopt = _shared
+Resident._adopt = lambda tensor: _view_of(exchange.as_operand(tensor))
 
 
 def _resident(value: Operand, dtype: TypeLike | None) -> Array:

@@ -121,7 +121,8 @@ def write(target: Any, value: Any, *, is_fresh: bool) -> None:
     """
     base, place, shape = target._base, target._place, target._meta.shape
     if target._alias and target._alias.is_read_only:
-        raise BadValue("a broadcast view is read-only", "write to a .copy() of it")
+        problem = "this Array is read-only, as a broadcast view or as another library's memory"
+        raise BadValue(problem, "write to a .copy() of it")
     if not place:
         _give_up()
     assert place

@@ -29,6 +29,8 @@ class Adapter:
     features: frozenset[str]
     binding_bytes: int
     handle: Any
+    uuid: str | None = None
+    """What tells it from the host's other devices, where processes number those differently."""
 
     def __str__(self) -> str:
         return f"{self.name} on {self.api}"

@@ -166,7 +166,7 @@ def _read(value: object) -> NDArray[Any]:
         with suppress(TypeError):
             if hasattr(value, "__array__"):
                 return np.asarray(value)
-        return dlpack.consumed(value)
+        return dlpack.on_the_host(value)
     with suppress(TypeError, ValueError):
         view = memoryview(value)  # type: ignore[arg-type]
         if view.shape and math.prod(view.shape) * view.itemsize != view.nbytes:

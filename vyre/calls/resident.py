@@ -12,7 +12,7 @@ from vyre.backends.protocol import Backend
 from vyre.calls import dlpack, exchange
 from vyre.calls.aliases import Alias, Place, all_of
 from vyre.calls.observing import current_observer
-from vyre.errors import VyreError
+from vyre.errors import MustCopy, VyreError
 from vyre.plan.graph import Meta, Node
 from vyre.plan.views import normalised
 from vyre.runtime import execution
@@ -217,12 +217,28 @@ class Resident:
     ) -> Any:
         self._require_plain()
         storage = self._stored()
-        if not exchange.can_share_strides(storage, self.shape, dl_device, copy):
-            storage = self._contents()
-        if storage is self._source and exchange.is_lent(storage, dl_device, copy):
-            self._base._is_shared = True
-        asked = stream, max_version, dl_device, copy
-        return exchange.exported(storage, self.shape, self.dtype, *asked)
+        asked = exchange.validated(storage, exchange.Request(stream, max_version, dl_device, copy))
+        alias, shape = self._alias, self.shape
+        is_read_only, is_part = bool(alias and alias.is_read_only), bool(alias and alias.part)
+        if is_part or not exchange.can_lend(storage, shape, asked, is_read_only=is_read_only):
+            if copy is False:
+                problem = f"exporting this Array from {storage.backend} copies it"
+                raise MustCopy(problem, "leave out copy=False")
+            return exchange.exported(self._contents(), shape, self.dtype, asked, dlpack.IS_COPIED)
+        if observer := current_observer.get():
+            observer.read(self)
+        flags = dlpack.READ_ONLY * is_read_only
+        capsule = exchange.exported(storage, shape, self.dtype, asked, flags)
+        if not self._base._is_shared:
+            self._base._share()
+        return capsule
+
+    def _share(self) -> None:
+        """Marks a base as shared. Compiled functions that have read it see another Storage."""
+        self._is_shared, self._held = True, self._held.renewed()
+        for each in self._views.copy() if self._views else ():
+            if (alias := each()) and isinstance(alias.source, Storage):
+                alias.source = alias.source.renewed()
 
     def __len__(self) -> int:
         if not self.shape:

@@ -61,6 +61,10 @@ class Storage:
         start, stop, _ = part.indices(self.nbytes)
         return Storage(self.backend, sliced(self.pieces, start, stop), self.checks)
 
+    def renewed(self) -> "Storage":
+        """Returns another Storage of the same bytes, for what knows an array by its Storage."""
+        return Storage(self.backend, self.pieces, self.checks, self.strided)
+
     def settle(self) -> None:
         """Waits, and raises the error of whatever the bytes depend on."""
         require_passed(self.checks)

@@ -41,7 +41,7 @@ class BackendInfo(NamedTuple):
     adapter: str | None
     driver: str | None
     place: str
-    """The host and the adapter's number on it, which distinguish identical adapters."""
+    """The host and the adapter's UUID or number on it, which distinguish identical adapters."""
 
 
 class Isolated:
@@ -193,7 +193,7 @@ def _launched(
 def _about(backend: vyre.Backend) -> BackendInfo:
     if not isinstance(found := getattr(backend, "adapter", None), Adapter):
         return BackendInfo(backend.id, backend.version, None, None, f"{platform.node()}#0")
-    place = f"{platform.node()}#{found.number}"
+    place = f"{platform.node()}#{found.uuid or found.number}"
     return BackendInfo(backend.id, backend.version, str(found), found.driver, place)
 
 

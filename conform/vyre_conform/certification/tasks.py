@@ -69,10 +69,10 @@ class Job:
     deadline: float
 
     @contextmanager
-    def runner(self, rank: int = 0) -> Iterator["TaskRunner"]:
+    def runner(self, rank: cluster.Rank = cluster.FIRST) -> Iterator["TaskRunner"]:
         """Starts the backend for the worker with this rank on its host."""
         backend = selection.default_name() if self.backend is None else self.backend
-        adapter = self.adapter or (cluster.own_adapter(backend, rank) if rank else None)
+        adapter = self.adapter or (cluster.own_adapter(backend, rank) if any(rank) else None)
         with closing(Isolated(backend, adapter, self.ops, self.deadline)) as isolated:
             yield TaskRunner(self, isolated)
 

@@ -121,6 +121,11 @@ class Recorder:
         self.operands.append(weakref.ref(array._base))
         self._read(array._stored())
 
+    def has_read_shared_memory(self) -> bool:
+        """Returns whether the trace may depend on elements that another library can change."""
+        arrays = (each() for each in self.operands)
+        return bool(self.downloaded) and any(x is not None and x._is_shared for x in arrays)
+
     def _read(self, storage: Storage) -> None:
         if storage in self._captured:
             self.downloaded.add(storage)

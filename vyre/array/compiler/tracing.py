@@ -21,7 +21,6 @@ from vyre.array.compiler.literals import LiteralTest
 from vyre.array.compiler.recorder import Recorder
 from vyre.array.compiler.stand_ins import HostStandIn, NeedsEagerCall, SequenceStandIn
 from vyre.array.compiler.state import State, outside_state
-from vyre.calls import dlpack, exchange
 from vyre.calls.calling import backend_of
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
@@ -134,8 +133,7 @@ def traced(
     is_literal = literals(state.values if state else [function])
     if state and state.is_unchanged() and (again := _reusable(trace, state)):
         graph, data = separated(run.inputs, results, recorder.origin, is_literal)
-        # On CUDA, another library may share an Array's memory and write to it.
-        if all(exchange.device_of(each)[0] == dlpack.CPU for each in recorder.downloaded):
+        if not recorder.has_read_shared_memory():
             guard = state.guard.with_identity({state.arrays[x]: x for x in recorder.downloaded})
             captured = [state.arrays.get(x, x) if isinstance(x, Storage) else x for x in data]
             return replace(again, graph=graph, captured=captured), guard, state.values

@@ -62,6 +62,10 @@ class CpuBackend(CompilingBackend, InHostMemory):
         """Returns a view of contiguous bytes on the host, for a launch to read with no copy."""
         return View(memory.borrowed(data), 0, data.nbytes)
 
+    def _borrow(self, address: int, nbytes: int, owner: object) -> Block:
+        """Returns another library's memory, which `owner` keeps alive."""
+        return Block(address, nbytes, owner)
+
     def exposed(self, view: View) -> Lanes:
         """Returns a view's own bytes, which keep its memory alive."""
         return np.asarray(view.memory)[view.offset : view.offset + view.nbytes]

@@ -8,7 +8,7 @@ import numpy as np
 from cuda.bindings import driver as cu
 
 from vyre.backends.adapters import choose
-from vyre.backends.cuda import memory
+from vyre.backends.cuda import disposal, memory
 from vyre.backends.cuda.driver import (
     STREAM,
     Context,
@@ -65,12 +65,14 @@ class CudaBackend(DeviceBackend):
         self._pool.collect()
         with self._context:
             self._staging.download(address_of(view), np.frombuffer(into, np.uint8))
+        self._release()
 
     @guarded
     def synchronize(self) -> None:
         """Waits for everything that was launched, and raises if any of it failed."""
         with self._context:
             wait_for(cu.cuStreamQuery, STREAM)
+        self._release()
         self._pool.collect()
 
     def _run(self, schedule: Schedule, views: dict[str, View]) -> None:
@@ -92,10 +94,11 @@ class CudaBackend(DeviceBackend):
         return bool(word.any())
 
     def _create(self, size: int) -> Block | None:
+        self._release()
         return memory.create(self._context, size)
 
     def _release(self) -> None:
-        """Does nothing, since a block is freed as soon as it is dropped."""
+        disposal.flush(self._context)
 
     def _lost(self, error: Exception) -> VyreError:
         if "OUT_OF_MEMORY" in str(error):
@@ -103,33 +106,21 @@ class CudaBackend(DeviceBackend):
         return VyreError(f"{self.adapter} reports {error}, and may be lost", "restart the process")
 
     @guarded
-    def _borrow(self, address: int, nbytes: int, owner: object) -> list[View]:
-        """Wraps another library's memory in views. If it is not 16-byte aligned, one has an
-        offset.
-        """
-        skipped, stride = address % ALIGNMENT, self.limits.binding_bytes
-        whole = Unpooled(self._fences.borrowed(address - skipped, skipped + nbytes, owner))
-        starts = [skipped, *range(stride, skipped + nbytes, stride)]
-        ends = [*starts[1:], skipped + nbytes]
-        return [View(whole, start, end - start) for start, end in zip(starts, ends, strict=True)]
+    def _borrow(self, address: int, nbytes: int, owner: object) -> Unpooled:
+        """Returns another library's memory, which `owner` keeps alive."""
+        self._release()
+        return Unpooled(self._fences.borrowed(address, nbytes, owner))
 
     @guarded
-    def _lend(
-        self, pieces: Sequence[View], stream: int | None, *, copy: bool | None
-    ) -> Block | None:
-        """Returns views as one block. Scattered views are copied, or give None if `copy` is
-        False.
-        """
-        (first, *_), (*starts, nbytes) = pieces, accumulate((x.nbytes for x in pieces), initial=0)
-        placed = [*zip(starts, pieces, strict=True)]
-        if copy or any(
-            x.memory is not first.memory or x.offset != first.offset + at for at, x in placed
-        ):
-            if copy is False:
-                return None
+    def _lend(self, pieces: Sequence[View], stream: int | None, *, copy: bool) -> Block:
+        """Returns views as one block for a consumer's stream. Unless copied, they must adjoin."""
+        self._fences.require_uncaptured(stream)
+        self._release()
+        first, (*starts, nbytes) = pieces[0], accumulate((x.nbytes for x in pieces), initial=0)
+        if copy:
             first = View(Unpooled(self._pool.create(nbytes + ALIGNMENT)), 0, nbytes)
             with self._context:
-                for at, each in placed:
+                for at, each in zip(starts, pieces, strict=True):
                     target = address_of(first) + at
                     checked(cu.cuMemcpyDtoDAsync(target, address_of(each), each.nbytes, STREAM))
         return self._fences.lent(first._replace(nbytes=nbytes), stream)

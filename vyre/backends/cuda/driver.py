@@ -1,5 +1,8 @@
 """NVIDIA's driver: its errors, its devices, and a device's context."""
 
+import ctypes
+import logging
+import uuid
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -9,7 +12,7 @@ from cuda.bindings import driver as cu
 from vyre.backends.adapters import Adapter, check_process
 from vyre.backends.cuda import compiler
 from vyre.errors import Unsupported
-from vyre.interrupts import wait_until
+from vyre.interrupts import uninterrupted, wait_until
 from vyre.ir.schedule import MAX_BUFFER_BYTES
 
 STREAM = cu.CUstream(cu.CU_STREAM_LEGACY)
@@ -20,6 +23,9 @@ _FAST_DOUBLES = 4
 """A GPU has the feature "f64" if F32 is at most this many times as fast."""
 _TENSOR_CORES = 8
 """From this compute capability on, every GPU has tensor cores that multiply bytes."""
+_OLDEST_DRIVER = 12000
+_RELAXED = 2
+"""The capture mode in which a thread may query a stream while another stream is captured."""
 
 
 class DriverError(Exception):
@@ -31,6 +37,32 @@ def checked(returned: tuple[Any, ...]) -> Any:
     if returned[0]:
         raise DriverError(returned[0].name)
     return returned[-1]
+
+
+@cache
+def native(name: str) -> Any:
+    """Returns a function of the driver, with CUDA 12's arguments under either version's bindings.
+
+    On ready arguments, ctypes is also the quickest way to call one.
+    """
+    status, address, _ = cu.cuGetProcAddress(name.encode(), _OLDEST_DRIVER, 0)
+    return ctypes.CFUNCTYPE(ctypes.c_int)(int(checked((status, address))))
+
+
+def is_captured(stream: Any) -> bool:
+    """Returns whether a graph capture holds a stream. Asking does not invalidate the capture."""
+    status, capture = cu.cuStreamIsCapturing(stream)
+    return bool(status == cu.CUresult.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT or capture)
+
+
+def is_idle() -> bool:
+    """Returns whether vyre's work is known to be done. It is safe during a graph capture."""
+    mode, exchange = ctypes.c_int(_RELAXED), native("cuThreadExchangeStreamCaptureMode")
+    with uninterrupted():
+        exchange(ctypes.byref(mode))
+        is_done = not is_captured(STREAM) and not cu.cuStreamQuery(STREAM)[0]
+        exchange(ctypes.byref(mode))
+    return is_done
 
 
 def wait_for(query: Callable[[Any], tuple[Any, ...]], handle: Any) -> None:
@@ -61,16 +93,30 @@ def _adapters() -> tuple[Adapter, ...]:
         why = error if isinstance(error, DriverError) else "there is no driver"
         fix = 'install NVIDIA\'s driver, or use the backend "wgpu"'
         raise Unsupported(f"cuda finds no GPU: {why}", fix) from error
-    versions = "CUDA {}.{}, NVRTC {}.{}".format(major, minor, *compiler.version())
-    found = tuple(
-        Adapter(k, _name(each), "CUDA", versions, "GPU", _features(each), MAX_BUFFER_BYTES, each)
-        for k, each in enumerate(devices)
-        if target_of(each)
-    )
-    if not found or major < compiler.version()[0]:
-        problem = f"the GPU or its driver is too old for NVRTC ({versions})"
-        raise Unsupported(problem, 'upgrade the driver, or use the backend "wgpu"')
+    try:
+        nvrtc = compiler.load_for(major)
+    except Unsupported as error:
+        _warn(str(error))
+        raise
+    versions = "CUDA {}.{}, NVRTC {}.{}".format(major, minor, *nvrtc)
+    found = tuple(_adapter(k, each, versions) for k, each in enumerate(devices) if target_of(each))
+    if not found:
+        problem = "cuda finds no GPU of compute capability 7.5 or later"
+        raise Unsupported(problem, 'use the backend "wgpu"')
     return found
+
+
+@cache
+def _warn(message: str) -> None:
+    """Logs a message once. Otherwise the choice of a backend would pass over cuda in silence."""
+    logging.getLogger("vyre").warning("vyre cannot use the backend cuda: %s", message)
+
+
+def _adapter(number: int, device: Any, versions: str) -> Adapter:
+    identity = ctypes.create_string_buffer(16)
+    checked((cu.CUresult(native("cuDeviceGetUuid")(identity, int(device))),))
+    described = _name(device), "CUDA", versions, "GPU", _features(device)
+    return Adapter(number, *described, MAX_BUFFER_BYTES, device, str(uuid.UUID(bytes=identity.raw)))
 
 
 def _name(device: Any) -> str:

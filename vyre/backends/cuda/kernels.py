@@ -2,7 +2,6 @@
 
 import ctypes
 import struct
-import weakref
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 from cuda.bindings import driver as cu
 
-from vyre.backends.cuda import compiler
+from vyre.backends.cuda import compiler, disposal
 from vyre.backends.cuda.driver import STREAM, Context, checked
 from vyre.backends.lowering import lowered
 from vyre.backends.schedules import Dispatch
@@ -61,7 +60,7 @@ class Kernel:
         image = self._image.result()
         with self._context:
             module = checked(cu.cuModuleLoadData(image))
-            weakref.finalize(self, _unload, self._context, module).atexit = False
+            disposal.when_gone(self, self._context, _unload, module)
             return checked(cu.cuModuleGetFunction(module, self._entry.encode()))
 
     def grid(self, groups: int) -> tuple[int, ...]:
@@ -94,7 +93,6 @@ class Compiled:
         return Dispatch(kernel, kernel.uniforms.pack(values), groups)
 
 
-def _unload(context: Context, module: Any) -> None:
-    with context:
-        cu.cuStreamSynchronize(STREAM)
-        cu.cuModuleUnload(module)
+def _unload(module: Any) -> None:
+    cu.cuStreamSynchronize(STREAM)
+    cu.cuModuleUnload(module)

@@ -2,14 +2,14 @@
 
 import ctypes
 import operator
-import weakref
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from cuda.bindings import driver as cu
 
-from vyre.backends.cuda.driver import STREAM, Context, DriverError, checked
+from vyre.backends.cuda import disposal
+from vyre.backends.cuda.driver import STREAM, Context, DriverError, checked, native
 from vyre.backends.cuda.memory import address_of
 from vyre.backends.protocol import View
 from vyre.backends.recording import Command, Recording
@@ -22,17 +22,9 @@ _SIGHTINGS = 3
 """Making a graph takes as long as several runs, so its addresses must have come this often."""
 _SIGHTED = 64
 """The most sets of addresses that are counted at once."""
-_DRIVER_VERSION = 12000
 
 _Call = Callable[[], int]
 """Calls the driver, and returns its status."""
-
-
-@cache
-def _native(name: str) -> Any:
-    """Returns a function of the driver. On ready arguments, ctypes is the quickest."""
-    status, address, _ = cu.cuGetProcAddress(name.encode(), _DRIVER_VERSION, 0)
-    return ctypes.CFUNCTYPE(ctypes.c_int)(int(checked((status, address))))
 
 
 def _handle(value: Any) -> Any:
@@ -80,10 +72,10 @@ class Player:
         (action, views), stream = command, _handle(STREAM)
         if isinstance(action, Clear):
             address, nbytes = self._cells[views[0][:2]], ctypes.c_size_t(views[0].nbytes)
-            return partial(_native("cuMemsetD8Async"), address, 0, nbytes, stream)
+            return partial(native("cuMemsetD8Async"), address, 0, nbytes, stream)
         kernel, _, groups = action
         sizes = map(ctypes.c_uint.from_param, (*kernel.grid(groups), 0))
-        launch = partial(_native("cuLaunchKernel"), _handle(kernel.function), *sizes)
+        launch = partial(native("cuLaunchKernel"), _handle(kernel.function), *sizes)
         return partial(launch, stream, ctypes.byref(self._pointers(command)), None)
 
     def _pointers(self, command: Command) -> Any:
@@ -105,6 +97,7 @@ class Player:
         del self._sightings[addresses]
         if len(self._graphs) >= _GRAPHS:
             del self._graphs[next(iter(self._graphs))]
+            disposal.flush(self._context)
         with self._context:
             self._graphs[addresses] = call = self._graph()
         return call
@@ -119,8 +112,8 @@ class Player:
             made = checked(cu.cuGraphInstantiate(graph, 0))
         finally:
             cu.cuGraphDestroy(graph)
-        call = partial(_native("cuGraphLaunch"), _handle(made), _handle(STREAM))
-        weakref.finalize(call, _destroy, self._context, made).atexit = False
+        call = partial(native("cuGraphLaunch"), _handle(made), _handle(STREAM))
+        disposal.when_gone(call, self._context, cu.cuGraphExecDestroy, made)
         return call
 
     def _added(self, graph: Any, after: list[Any], command: Command) -> Any:
@@ -142,8 +135,3 @@ class Player:
 def _first_failure(calls: Sequence[_Call]) -> int:
     """Makes calls until one fails, and returns its status, or else 0."""
     return next(filter(None, map(operator.call, calls)), 0)
-
-
-def _destroy(context: Context, graph: Any) -> None:
-    with context:
-        cu.cuGraphExecDestroy(graph)

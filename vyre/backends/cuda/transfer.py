@@ -1,7 +1,6 @@
 """Rings of pinned memory. Threads fill or drain one stage while the device copies another."""
 
 import ctypes
-import weakref
 from collections import deque
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from cuda.bindings import driver as cu
 
 from vyre.backends.copying import copy
+from vyre.backends.cuda import disposal
 from vyre.backends.cuda.driver import STREAM, Context, checked, wait_for
 from vyre.ir.types import Lanes
 
@@ -23,7 +23,7 @@ class _Stage:
         self.address = int(checked(cu.cuMemHostAlloc(STAGE_BYTES, 0)))
         memory = (ctypes.c_char * STAGE_BYTES).from_address(self.address)
         self.bytes, self._event = np.frombuffer(memoryview(memory), np.uint8), context.event()
-        weakref.finalize(self, _free, context, self.address, self._event).atexit = False
+        disposal.when_gone(self, context, _free, self.address, self._event)
 
     def mark(self) -> None:
         checked(cu.cuEventRecord(self._event, STREAM))
@@ -33,11 +33,10 @@ class _Stage:
         return self.bytes
 
 
-def _free(context: Context, address: int, event: Any) -> None:
-    with context:
-        cu.cuStreamSynchronize(STREAM)
-        cu.cuMemFreeHost(address)
-        cu.cuEventDestroy(event)
+def _free(address: int, event: Any) -> None:
+    cu.cuStreamSynchronize(STREAM)
+    cu.cuMemFreeHost(address)
+    cu.cuEventDestroy(event)
 
 
 class Staging:

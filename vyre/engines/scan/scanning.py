@@ -198,7 +198,7 @@ class Scanner:
                 return status.st_size, status.st_mtime_ns
         return None
 
-    def _opened(self, rank: int) -> AbstractContextManager["Scanner"]:
+    def _opened(self, rank: cluster.Rank) -> AbstractContextManager["Scanner"]:
         named = self.adapter and selection.for_an_adapter()
         backend = self.backend or named or selection.default_name()
         adapter = self.adapter or cluster.own_adapter(backend, rank)
