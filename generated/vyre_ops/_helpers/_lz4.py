@@ -37,7 +37,10 @@ def context_of(record):
 
 def note(context, number, literals_end, match_end, offset, field):
     base = context[2]
-    note_sequence(context[1] + number, base + literals_end, base + match_end, offset, field)
+    append_sequence(SPREAD, context[1] + number, base + literals_end, base + match_end, offset, field)
+
+def end_notes():
+    flush_sequences()
 
 def finish(record, length, count):
     sequence_counts[record] = count
@@ -68,6 +71,11 @@ LZ4_PASSES = (
         passes=(KernelPass(kernel="execute_sequences", groups="1 if LINKED else RECORDS"),),
         again="copying",
     ),
+    KernelPass(
+        when="(not SERIAL) and (not (SERIAL or LINKED))",
+        kernel="add_tails",
+        groups="ceil_div(RECORDS, group_size)",
+    ),
 )
 
 LZ4_VARIANTS = (
@@ -82,6 +90,9 @@ def ask_room(slots):
     pass
 
 def note(context, number, literals_end, match_end, offset, field):
+    pass
+
+def end_notes():
     pass
 
 def full_length(run, at, stop):
@@ -124,5 +135,5 @@ def decode_blocks():
 """,
         workgroup_size=16,
     ),
-    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 1, "AHEAD": 6}),
+    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4, "AHEAD": 4}),
 )

@@ -11,6 +11,7 @@ A spec that uses it defines:
         reach before its block.
     note(context, number, literals_end, match_end, offset, field): Is called with each
         sequence of a block.
+    end_notes(): Is called after the last note of a dispatch.
     is_size_of(record, size): Whether a block may decompress to that size.
     finish(record, size, sequences): Is called at the end of a block, and says whether
         that size is right.
@@ -72,11 +73,10 @@ def five_bytes(at):
     return (U64(view(data, U32)[at // 4 + 1]) << 32 | U64(view(data, U32)[at // 4])) >> U64(at % 4 * 8)
 
 def parse_blocks():
-    # Lanes in lockstep wait for one another's loads, so only one in SPREAD has a block.
-    record = global_id // SPREAD
-    if global_id % SPREAD != 0:
-        return
+    # SPREAD lanes read each block alike, and share its notes. The first speaks for them.
+    record, is_first = global_id // SPREAD, global_id % SPREAD == 0
     phase, read, made, count, run, token, field, literals_end = load(progress, record, 8)
+    barrier()
     if record >= RECORDS or phase >= DONE:
         return
     start, stop = span(record)
@@ -102,8 +102,7 @@ def parse_blocks():
                 at, run = field + 2, (token & 15) + MIN_MATCH
                 if field == stop:
                     note(context, count, literals_end, literals_end, 0, field)
-                    right = finish(record, literals_end, count + 1) and literals_end < LONGEST
-                    phase = DONE if right else MISSIZED
+                    phase, count = DONE, count + 1
                 elif at > stop:
                     phase = CUT_SHORT
                 elif offset == 0 or offset > literals_end + context[0]:
@@ -122,6 +121,12 @@ def parse_blocks():
                 break
         if AHEAD > 0 and trip % FETCH_EVERY == 0:
             token |= fetch_ahead(at)
+    end_notes()
+    if not is_first:
+        return
+    if phase == DONE:
+        is_right = finish(record, literals_end, count)
+        phase = DONE if is_right and literals_end < LONGEST else MISSIZED
     store(progress, record, (phase, at - start, made, count, run, token, field, literals_end))
     if phase < DONE:
         atomic_store(parsing, 0, 1)
@@ -184,5 +189,5 @@ LZ4_PARSE_PASSES = (
 )
 
 LZ4_PARSE_VARIANTS = (
-    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 1, "AHEAD": 6}),
+    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4, "AHEAD": 4}),
 )

@@ -29,12 +29,13 @@ LONGEST = I32.max
 STEP = group_size * BYTES
 # A byte's position plus its rule is that of its source, to which a literal's adds this bit.
 LITERAL = 1 << 31
-# A cell holds a byte that is known, or the index of an earlier cell.
+# A cell holds a byte that is known, or the index of an earlier cell. Cells take the rules' memory.
 KNOWN = 1 << 31
 rules = shared(U32, STEP, clear=False)
-cells = shared(U32, STEP, clear=False)
+cells = rules
 marks = shared(U32, STEP // 32)
 next_slot = shared(U32, 1)
+waiting = private(U32, 5)
 
 def size_of(record):
     return size[min(record, len(size) - 1)]
@@ -50,6 +51,17 @@ def note_sequence(slot, literals_end, match_end, distance, literals_stop):
     # The ends are positions in the whole result. The run stops at `literals_stop` in `literals`.
     runs[slot] = Vec2U32(literals_end, literals_stop)
     matches[slot] = Vec2U32(match_end, distance)
+
+def append_sequence(lanes, slot, literals_end, match_end, distance, literals_stop):
+    # For that many neighbouring lanes which all list one record, in order. They take turns to keep
+    # a sequence, and store them together: a GPU is slow to write parts of sectors.
+    if slot % lanes == global_id % lanes:
+        waiting[0], waiting[1], waiting[2], waiting[3], waiting[4] = ~slot, literals_end, match_end, distance, literals_stop
+    if slot % lanes == lanes - 1:
+        flush_sequences()
+
+def flush_sequences():
+    note_sequence(~waiting[0], waiting[1], waiting[2], waiting[3], waiting[4])
 
 def is_ready():
     return total_size() <= len(result) and is_listed() and damaged[0] == 0
@@ -69,8 +81,8 @@ def sequence_at(slot):
 def post_rules(first, last, ahead, base, start, stop):
     # `ahead` is the lane's first sequence, which was read during the last step.
     if stop - start < STEP and local_id == 0:
-        # Any literals will do for the cells on either side, which are never written out.
-        post_rule(LITERAL - base, 0, start - base)
+        # Any literals will do for the bytes of other records, unless this workgroup has made them.
+        post_rule(0 if LINKED else LITERAL - base, 0, start - base)
         post_rule(LITERAL - base, stop - base, STEP)
     run, match, before = ahead
     for slot in range(first + local_id, last, group_size):
@@ -84,10 +96,11 @@ def post_rules(first, last, ahead, base, start, stop):
             break
         run, match, before = sequence_at(slot + group_size)
 
-def find_source(index, base, start):
-    # A byte itself, or if it is a copy of one in this step, that one's index.
+def source_of(index, base):
     mark = clz(marks[index // 32] & U32.max >> 31 - index | 1) % 32
-    source = base + index + rules[index // 32 * 32 + mark]
+    return base + index + rules[index // 32 * 32 + mark]
+
+def cell_for(source, base, start):
     # Neither load is in a branch, so that those of all of a lane's bytes are in flight together.
     byte = literals[source - LITERAL] | result[source if source < start else U32.max]
     return KNOWN | byte if I32(source) < I32(start) else source - base
@@ -98,7 +111,7 @@ def follow(index, found):
         atomic_store(cells, index % STEP, found)
     return found
 
-def write_word(word, base, start, stop):
+def write_word(word, base, stop):
     # Indexes only point backwards. Each lane shortens the chains for the others as it follows them.
     a, b, c, d = [atomic_load(cells, (4 * word + k) % STEP) for k in unroll(4)]
     for _ in range(STEP):
@@ -106,11 +119,18 @@ def write_word(word, base, start, stop):
             break
         a, b, c, d = [follow(4 * word + k, (a, b, c, d)[k]) for k in unroll(4)]
     at, packed = base + 4 * word, a & 255 | (b & 255) << 8 | (c & 255) << 16 | d << 24
-    if start <= at and at + 4 <= stop:
+    # A word belongs to the record that has its last byte. A store of a single byte would make every
+    # access of this pass an atomic in WGSL, so add_tails brings the others' bytes.
+    if at + (0 if LINKED else 3) < stop:
         view(result, U32)[at // 4] = packed
-    else:
-        for place in range(max(at, start), min(at + 4, stop)):
-            result[place] = packed >> 8 * place
+    elif at < stop:
+        tails[group_id] = packed
+
+def add_tails():
+    start, end = U32(starts[global_id]), U32(starts[global_id + 1])
+    if is_ready() and sequence_counts[global_id] > 0:
+        for place in range(max(start, end - end % 4), end):
+            result[place] = tails[global_id] >> 8 * place
 
 def own_part():
     return (U32(0), total_size()) if LINKED else (U32(starts[group_id]), U32(starts[group_id + 1]))
@@ -139,12 +159,14 @@ def execute_sequences():
         barrier()
         slot = next_slot[0]
         run, match, before = sequence_at(slot + local_id)
-        found = [find_source(index, base, start) for index in indexes]
+        sources = [source_of(index, base) for index in indexes]
+        barrier()
+        found = [cell_for(source, base, start) for source in sources]
         for row in unroll(BYTES):
             atomic_store(cells, indexes[row], found[row])
         barrier()
         for k in unroll(BYTES // 4):
-            write_word(k * group_size + local_id, base, start, stop)
+            write_word(local_id // 32 * 8 * BYTES + 32 * k + local_id % 32, base, stop)
         marks[local_id] = 0
         start = stop
         barrier()
@@ -206,13 +228,14 @@ def execute_in_order():
             at = match.x
 """
 
-SEQUENCES_CONSTANTS = {"BYTES": 4, "STEPS": 512}
+SEQUENCES_CONSTANTS = {"BYTES": 8, "STEPS": 128}
 
 SEQUENCES_BUFFERS = (
     Port(name="runs", type="Vec2U32", clear=False, estimate="FIRST_SLOTS"),
     Port(name="matches", type="Vec2U32", clear=False, estimate="FIRST_SLOTS"),
     Port(name="sequence_counts", type="U32", length="RECORDS"),
     Port(name="copied_so_far", type="U32", length="RECORDS"),
+    Port(name="tails", type="U32", length="RECORDS"),
     Port(name="copying", type="U32", length="1"),
     Port(name="damaged", type="U32", length="1"),
 )
@@ -224,5 +247,10 @@ SEQUENCES_PASSES = (
         repeat="len(result) // (STEPS * STEP) + (RECORDS if LINKED else 0) + 2",
         passes=(KernelPass(kernel="execute_sequences", groups="1 if LINKED else RECORDS"),),
         again="copying",
+    ),
+    KernelPass(
+        when="not (SERIAL or LINKED)",
+        kernel="add_tails",
+        groups="ceil_div(RECORDS, group_size)",
     ),
 )

@@ -10,6 +10,7 @@ A spec that uses it defines:
     context_of(number): A tuple that note gets for each sequence of that block.
     note(context, index, literals_end, match_end, distance, literals_used): Is called with
         each sequence. Its positions count from the start of the block.
+    end_notes(): Is called after the last note of a block.
 """
 
 from vyre.authoring import KernelPass, Port, RepeatPass
@@ -154,9 +155,9 @@ def repeats_after(code, has_literals, a, b, c):
     return distance, a if rank >= 1 else b, b if rank >= 2 else c
 
 def read_sequences():
-    # Lanes in lockstep wait for one another's loads, so only one in SPREAD has a block.
+    # SPREAD lanes read each block alike, and share its notes.
     number = global_id // SPREAD
-    if global_id % SPREAD != 0 or not is_to_decode(number):
+    if not is_to_decode(number):
         return
     header, context = get(number, HEADER), context_of(number)
     kind, length, stop = block_header(header)
@@ -192,8 +193,10 @@ def read_sequences():
     literals_end = made + literal_count - min(used, literal_count)
     made = length if kind == RLE else literals_end
     note(context, count, literals_end, made, 1, literal_count)
-    put(number, MADE, made)
-    store(blocks, number * (FIELDS // 4) + REPEATS // 4, (a, b, c, U32(0)))
+    end_notes()
+    if global_id % SPREAD == 0:
+        put(number, MADE, made)
+        store(blocks, number * (FIELDS // 4) + REPEATS // 4, (a, b, c, U32(0)))
 """
 
 ZSTD_SEQUENCES_CONSTANTS: dict[str, int | tuple[int, ...]] = {

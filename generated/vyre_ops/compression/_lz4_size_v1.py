@@ -70,6 +70,9 @@ def context_of(record):
 def note(context, number, literals_end, match_end, offset, field):
     pass
 
+def end_notes():
+    pass
+
 def finish(record, length, count):
     size[record] = I64(length)
     return True

@@ -120,6 +120,7 @@ SPEC = CATALOG.add(
             Port(name="matches", type="Vec2U32", clear=False, estimate="FIRST_SLOTS"),
             Port(name="sequence_counts", type="U32", length="RECORDS"),
             Port(name="copied_so_far", type="U32", length="RECORDS"),
+            Port(name="tails", type="U32", length="RECORDS"),
             Port(name="copying", type="U32", length="1"),
         ),
         passes=LZ4_PASSES,

@@ -79,7 +79,7 @@ def snappy(block: Operand, size: Operand, *, offsets: Operand | None = None) -> 
 
 
 _KERNEL = """\
-# An invocation lists a block's sequences, TRIPS of them in a dispatch.
+# SPREAD invocations list a block's sequences together, TRIPS of them in a dispatch.
 data = block
 literals = block
 PREAMBLE, ELEMENTS, DONE, CUT_SHORT, ZERO, EARLY, MISSIZED, TOO_LONG = unroll(8)
@@ -169,8 +169,9 @@ def read_usual(tag, at):
     return run, copied, offset, run_stop, head >> (16 if is_near else 24), run_stop + 1 + (head & 3), is_usual
 
 def parse_blocks():
-    record = global_id
+    record = global_id // SPREAD
     phase, read, made, count = load(progress, record, 4)
+    barrier()
     if record >= RECORDS or phase >= DONE:
         return
     start, stop = span(record)
@@ -191,10 +192,13 @@ def parse_blocks():
             else:
                 phase, at, run, run_stop, copied, offset = read_sequence(at, stop, made, length)
                 tag = data[at]
-            note_sequence(first + count, base + made + run, base + made + run + copied, offset, run_stop)
+            append_sequence(SPREAD, first + count, base + made + run, base + made + run + copied, offset, run_stop)
             made, count = made + run + copied, count + 1
             if phase != ELEMENTS or at == stop:
                 break
+    flush_sequences()
+    if global_id % SPREAD != 0:
+        return
     if phase == ELEMENTS and at == stop:
         phase = DONE if made == length else CUT_SHORT
     store(progress, record, (phase, at - start, made, count))
@@ -281,6 +285,7 @@ SPEC = CATALOG.add(
         workgroup_size=128,
         constants={
             **SEQUENCES_CONSTANTS,
+            "SPREAD": 4,
             "TRIPS": 32768,
             "BURST": 32,
             "AHEAD": 6,
@@ -342,7 +347,12 @@ SPEC = CATALOG.add(
             RepeatPass(
                 when="not SERIAL",
                 repeat="len(block) // TRIPS + 1",
-                passes=(KernelPass(kernel="parse_blocks", groups="ceil_div(RECORDS, group_size)"),),
+                passes=(
+                    KernelPass(
+                        kernel="parse_blocks",
+                        groups="ceil_div(RECORDS * SPREAD, group_size)",
+                    ),
+                ),
                 again="parsing",
             ),
             KernelPass(kernel="judge_blocks", groups="ceil_div(RECORDS, group_size)"),
@@ -356,6 +366,11 @@ SPEC = CATALOG.add(
                 repeat="len(result) // (STEPS * STEP) + (RECORDS if LINKED else 0) + 2",
                 passes=(KernelPass(kernel="execute_sequences", groups="1 if LINKED else RECORDS"),),
                 again="copying",
+            ),
+            KernelPass(
+                when="(not SERIAL) and (not (SERIAL or LINKED))",
+                kernel="add_tails",
+                groups="ceil_div(RECORDS, group_size)",
             ),
         ),
         window=Window(records=True),

@@ -105,6 +105,9 @@ def context_of(number):
 
 def note(context, index, literals_end, match_end, distance, literals_used):
     pass
+
+def end_notes():
+    pass
 """
 
 SPEC = CATALOG.add(

@@ -181,7 +181,10 @@ def context_of(number):
     return first_slot(get(number, RECORD)) + get(number, SLOT), get(number, FIRST_LITERAL)
 
 def note(context, index, literals_end, match_end, distance, literals_used):
-    note_sequence(context[0] + index, literals_end, match_end, distance, context[1] + literals_used)
+    append_sequence(SPREAD, context[0] + index, literals_end, match_end, distance, context[1] + literals_used)
+
+def end_notes():
+    flush_sequences()
 
 def place_sequences():
     # Moves a block's sequences to its place in the result, and checks their distances.
