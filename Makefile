@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PACKAGES := lz4 openssh-client mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
 DAWN := tests/dawn/node_modules/.package-lock.json
+LAVAPIPE := tests/dawn/lavapipe
 
 .PHONY: demo test test-full check lint drift bytecode drivers dawn hooks
 
@@ -48,8 +49,13 @@ drivers: $(INSTALLED)
 	else echo "To run every test, first run: sudo apt-get install $(PACKAGES)"; fi
 
 # Dawn is Chrome's WebGPU. It runs in Node.js, and checks that the shaders are standard WGSL.
-# Without it those tests skip, or in CI fail.
-dawn: $(DAWN)
+# To run them it needs a later lavapipe than Debian 12's. Without these, those tests skip, or in CI fail.
+dawn: $(DAWN) $(LAVAPIPE)/lib/libvulkan_lvp.so
+
+$(LAVAPIPE)/lib/libvulkan_lvp.so:
+	@if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix "$(CURDIR)/$(LAVAPIPE)" --channel conda-forge "mesa-lavapipe=26" || true; \
+	else echo "To run every test, first install micromamba, which make dawn uses to fetch mesa-lavapipe"; fi
 
 $(DAWN): tests/dawn/package.json tests/dawn/package-lock.json
 	@if command -v npm >/dev/null; then :; \

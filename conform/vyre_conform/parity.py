@@ -15,10 +15,11 @@ import vyre
 from vyre.backends import selection
 from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
-from vyre.frontend.settings import best_variant, find_variant, variants_for
+from vyre.frontend.settings import find_variant, variants_for
 from vyre.ir import Program
 from vyre.ir.passes.debugging import without_debugging
 from vyre.ir.types import Lanes
+from vyre.plan.forms import Form, best_form, within_limits
 from vyre.spec.definition import Setting
 from vyre_conform import cases
 from vyre_conform.cases import Case, Outcome, goldens, witnesses
@@ -110,10 +111,7 @@ def check_parity(
             forms = [each for each in forms if not (alone and each.elsewhere)]
             trials.append(_Trial(settings, forms, samples=samples, swept=settings in swept))
         else:
-            variant = best_variant(subject.op, settings, _features(backend))
-            trials.append(
-                _Trial(settings, [_Form(variant.name if variant else None)], through_runtime=False)
-            )
+            trials.append(_as_called(backend, subject.op, settings))
     return _run(backend, subject, trials, every_golden=True)
 
 
@@ -164,8 +162,8 @@ def sampled_settings(op: vyre.OpSpec) -> tuple[dict[str, Setting], dict[str, Set
 def check_goldens(
     backend: vyre.Backend, subject: Subject, everywhere: Sequence[dict[str, Setting]]
 ) -> Parity:
-    """Runs the op's portable program on its goldens in each of the settings, and its examples."""
-    trials = [_Trial(each, [_Form()], lengths=(), through_runtime=False) for each in everywhere]
+    """Runs an op's examples, and its goldens in each of the settings in the form of a call."""
+    trials = [_as_called(backend, subject.op, each)._replace(lengths=()) for each in everywhere]
     return _run(backend, subject, trials)
 
 
@@ -206,6 +204,11 @@ class _Trial(NamedTuple):
     """Whether to call the op with constant operands, and in windows."""
     samples: int = 0
     swept: bool = False
+
+
+def _as_called(backend: vyre.Backend, op: vyre.OpSpec, settings: dict[str, Setting]) -> _Trial:
+    form = best_form(op, tuple(sorted(settings.items())), _limits(backend))
+    return _Trial(settings, [_Form(*form)], through_runtime=False)
 
 
 def _pick(op: vyre.OpSpec, choices: Sequence[T]) -> T:
@@ -318,7 +321,7 @@ def _in_each_form(
     report: Parity,
 ) -> Mismatch | None:
     """Runs each case in each form. A case comes with its outcome, and its golden file's name."""
-    for form in trial.forms:
+    for form in _held(backend, op, trial):
         program = op.program(variant=form.variant, workgroup_size=form.size, **trial.settings)
         runner = selection.resolve(form.elsewhere) if form.elsewhere else backend
         for case, expected, golden in tried:
@@ -348,8 +351,19 @@ def _short(golden: Path) -> str:
     return Path(*golden.parts[-4:]).as_posix()
 
 
-def _features(backend: vyre.Backend) -> Set[str]:
-    return getattr(backend, "limits", vyre.Limits()).features
+def _limits(backend: vyre.Backend) -> vyre.Limits:
+    return getattr(backend, "limits", vyre.Limits())
+
+
+def _held(backend: vyre.Backend, op: vyre.OpSpec, trial: _Trial) -> Iterator[_Form]:
+    """Yields the forms in sizes that the backend can hold, and no variant that is too large."""
+    settings = tuple(sorted(trial.settings.items()))
+    for form in trial.forms:
+        limits = vyre.Limits() if form.elsewhere else _limits(backend)
+        if held := within_limits(op, settings, Form(form.variant, form.size), limits):
+            yield form._replace(size=held.group_size)
+        elif not form.variant:
+            yield form
 
 
 def _stand_in(lacking: Set[str]) -> str | None:
@@ -360,7 +374,7 @@ def _stand_in(lacking: Set[str]) -> str | None:
 def _forms(backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Setting]) -> list[_Form]:
     """Returns each variant, at its own workgroup size and at the others that must agree."""
     forms = [_Form()] + [
-        _Form(each.name, elsewhere=_stand_in(each.hardware - _features(backend)))
+        _Form(each.name, elsewhere=_stand_in(each.hardware - _limits(backend).features))
         for each in variants_for(op, settings)
     ]
     return [

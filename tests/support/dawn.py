@@ -11,15 +11,32 @@ import pytest
 from vyre.codegen import wgsl
 
 FOLDER = Path(__file__).parents[1] / "dawn"
+DRIVERS = FOLDER / "lavapipe/share/vulkan/icd.d"
 ENABLE_SUBGROUPS = "enable subgroups;\n"
 """Standard WGSL requires this directive, and wgpu refuses it, so the lowering leaves it out."""
 
 
+def _missing(what):
+    missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    missing(f"{what} is not installed. Fix: make dawn")
+
+
+def _require_dawn():
+    if not (shutil.which("node") and (FOLDER / "node_modules/webgpu").is_dir()):
+        _missing("Node.js or its package webgpu")
+
+
+def environment():
+    """The variables of a child process in which Dawn runs shaders, on a recent lavapipe."""
+    _require_dawn()
+    if not (drivers := [*DRIVERS.glob("lvp_icd*.json")]):
+        _missing("The lavapipe that Dawn needs")
+    return os.environ | dict.fromkeys(("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), str(drivers[0]))
+
+
 def complaints(shaders):
     """The errors and warnings of each shader that has any, under the key that it has there."""
-    if not (shutil.which("node") and (FOLDER / "node_modules/webgpu").is_dir()):
-        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        missing("Node.js or its package webgpu is not installed. Fix: make dawn")
+    _require_dawn()
     texts = list(dict.fromkeys(shaders.values()))
     assert texts
     done = subprocess.run(

@@ -9,10 +9,17 @@ from vyre.errors import VyreError
 from vyre.ir import Program
 from vyre.ir.schedule import MAX_BUFFER_BYTES
 from vyre.ir.types import Lanes
+from vyre.ir.validator import MAX_GROUP_SIZE, MAX_WORKGROUP_BYTES
 
 WINDOW_ALIGNMENT = 4096
 """Windows start at multiples of this, so that every device can bind them, whatever their type."""
 FEATURES = ("gpu", "subgroups", "int64", "cpu", "fma", "f64", "tensor_cores")
+_LEAST = {
+    "binding_bytes": WINDOW_ALIGNMENT,
+    "buffers": 2,
+    "workgroup_bytes": 0,
+    "workgroup_size": 64,
+}
 
 
 @dataclass(frozen=True)
@@ -52,12 +59,16 @@ class Limits:
     binding_bytes: int = MAX_BUFFER_BYTES
     """The largest buffer of one dispatch. The runtime cuts longer arrays into windows."""
     buffers: int = 8
-    """How many buffers one pass may bind."""
+    """How many buffers one pass may bind. The planner packs those of a pass that has more."""
     features: Set[str] = frozenset()
     """The optional features that the backend has. A spec's variants may require them."""
+    workgroup_bytes: int = MAX_WORKGROUP_BYTES
+    """The workgroup memory of one pass. The planner passes over the forms that take more."""
+    workgroup_size: int = MAX_GROUP_SIZE
+    """The invocations of one workgroup, for which the same holds."""
 
     def __post_init__(self) -> None:
-        for name, least in (("binding_bytes", WINDOW_ALIGNMENT), ("buffers", 2)):
+        for name, least in _LEAST.items():
             if not isinstance(value := getattr(self, name), int) or value < least:
                 problem = f"{name} cannot be {value!r:.80}"
                 raise VyreError(problem, f"allow a whole number of at least {least}")
@@ -67,6 +78,13 @@ class Limits:
         object.__setattr__(self, "features", frozenset(self.features))
         usable = min(self.binding_bytes, MAX_BUFFER_BYTES)
         object.__setattr__(self, "binding_bytes", usable - usable % WINDOW_ALIGNMENT)
+
+
+WEBGPU_DEFAULTS = Limits(128 << 20, 7, {"gpu"}, workgroup_bytes=16 << 10, workgroup_size=256)
+"""A GPU with WebGPU's default limits and no optional feature, which every browser can give.
+
+It has 8 storage buffers, of which a shader takes one for its status words.
+"""
 
 
 class View(NamedTuple):

@@ -1,16 +1,21 @@
 """The commands of a launch, computed once for each set of input sizes and parameters."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
-from vyre.backends.protocol import DispatchConfig
+from vyre.backends.protocol import DispatchConfig, Limits
 from vyre.ir import Clear, Expr, Program, Repeat, Role, dispatches, measure, tree
+from vyre.ir.needs import needs_of
+from vyre.ir.passes.packing import packed, packs_for
 from vyre.ir.schedule import size
 from vyre.ir.sealed import outline_of
+from vyre.ir.validator import require_valid
 
 _LONGEST = 1024
 """The most commands that a schedule stores. A longer list is generated again for each launch."""
+_needs_of, _packed = lru_cache(64)(needs_of), lru_cache(64)(packed)
 
 
 class Compiled(Protocol):
@@ -102,6 +107,18 @@ def output_sizes(program: Program, inputs: Sequence[bytes], config: DispatchConf
     """Checks a call, and returns the size in bytes of each of its outputs."""
     lengths = measure(program, [memoryview(data).nbytes for data in inputs], config.parameters)
     return [lengths[each.name] * each.type.size for each in program.outputs]
+
+
+def bindable(
+    program: Program, inputs: Sequence[bytes], config: DispatchConfig, limits: Limits
+) -> Program:
+    """Returns a program with the packs that the planner would give it for this call."""
+    if len(require_valid(program).buffers) <= limits.buffers:
+        return program
+    lengths = measure(program, [memoryview(data).nbytes for data in inputs], config.parameters)
+    sizes = {each.name: lengths[each.name] * each.type.size for each in program.buffers}
+    packs = packs_for(_needs_of(program), sizes, limits.buffers, limits.binding_bytes)
+    return _packed(program, packs, limits.buffers) if packs else program
 
 
 def _buffers(command: Any) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ def load_block(code: Builder, buffer: str, type: Type, block: n.Expr, count: int
     """The `count` elements from `block * count` on. `count` is a power of two."""
     view, indexes = _accesses(code, type, block, count)
     items = [code.let(f"{stem_of(buffer)}_block", n.Load(buffer, at, view)) for at in indexes]
-    return [element for item in items for element in _unpack(item, view, type)]
+    return [element for item in items for element in unpack(item, view, type)]
 
 
 def store_block(
@@ -47,7 +47,7 @@ def _accesses(code: Builder, type: Type, block: n.Expr, count: int) -> tuple[Typ
     return view, [apply("add", first, u32(k)) for k in range(accesses)]
 
 
-def _unpack(item: n.Expr, view: Type, type: Type) -> list[n.Expr]:
+def unpack(item: n.Expr, view: Type, type: Type) -> list[n.Expr]:
     """The elements of `type` in an item that was loaded through `view`."""
     if view is type:
         return [item]

@@ -11,6 +11,7 @@ from typing import Any
 
 from vyre.ir import nodes as n
 from vyre.ir import tree
+from vyre.ir.needs import Needs, needs_of
 from vyre.ir.passes.chains import widest_loads
 from vyre.ir.validator import require_valid
 from vyre.ir.wire import to_wire
@@ -25,6 +26,7 @@ class Sealed(n.Program):
     digest: bytes
     outline: n.Program
     widest_loads: dict[str, int]
+    needs: dict[str, Needs]
     _pickled: bytes
 
     def __new__(cls, *args: Any, **named: Any) -> Any:
@@ -53,13 +55,20 @@ class Sealed(n.Program):
         return isinstance(other, Sealed) and self.digest == other.digest
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _sealed, (self.digest, self.outline, self.widest_loads, self._pickled)
+        return _sealed, (self.digest, self.outline, self.widest_loads, self.needs, self._pickled)
 
 
-def _sealed(digest: bytes, outline: n.Program, loads: dict[str, int], pickled: bytes) -> Sealed:
+def _sealed(
+    digest: bytes,
+    outline: n.Program,
+    loads: dict[str, int],
+    needs: dict[str, Needs],
+    pickled: bytes,
+) -> Sealed:
     made = object.__new__(Sealed)
     shown = {x.name: getattr(outline, x.name) for x in fields(outline) if x.name not in _BODIES}
-    vars(made).update(shown, digest=digest, outline=outline, widest_loads=loads, _pickled=pickled)
+    vars(made).update(shown, digest=digest, outline=outline, widest_loads=loads)
+    vars(made).update(needs=needs, _pickled=pickled)
     return made
 
 
@@ -67,7 +76,8 @@ def seal(program: n.Program, key: bytes) -> Sealed:
     """Returns a program sealed. `key` must tell it from every other. Raises if it is not valid."""
     bodies = require_valid(program).steps, program.functions
     digest = hashlib.sha256(key).digest()
-    made = _sealed(digest, outline_of(program), widest_loads(program), pickle.dumps(bodies))
+    summary = outline_of(program), widest_loads(program), needs_of(program)
+    made = _sealed(digest, *summary, pickle.dumps(bodies))
     vars(made)["_bodies"] = bodies
     return made
 

@@ -24,7 +24,8 @@ MAX_NESTING = 64
 MAX_CALL_DEPTH = 32
 MAX_GROUP_SIZE = 1024
 MAX_PRIVATE_BYTES = 8_192
-_MAX_LOCAL_BYTES = {n.Role.WORKGROUP: 32_768, n.Role.PRIVATE: MAX_PRIVATE_BYTES}
+MAX_WORKGROUP_BYTES = 32_768
+_MAX_LOCAL_BYTES = {n.Role.WORKGROUP: MAX_WORKGROUP_BYTES, n.Role.PRIVATE: MAX_PRIVATE_BYTES}
 
 _SPELLING = re.compile(r" ?([-+*/%&|^~!<>]|<<|>>|[<>=!]=|[A-Za-z_][A-Za-z0-9_]{0,63}) ?")
 """What an intrinsic may be: one operator or one bare name."""

@@ -12,7 +12,7 @@ from vyre.plan.graph import Call, Leaf, Node, Result, Scalar
 from vyre.plan.launches import Buffer, Free, Launch, LaunchPlan
 from vyre.plan.laws import Rewrite
 from vyre.plan.programs import sealed_program
-from vyre.plan.steps import best_variant
+from vyre.plan.steps import form_of
 from vyre.spec.contracts import Obligation, obligations
 from vyre.spec.definition import BATCHED
 
@@ -107,7 +107,7 @@ def _step(group: Sequence[Call], names: _Names, limits: Limits) -> dict[str, Any
         "behaviour": group[-1].op.behaviour,
         "one_pass": group[-1].op.elementwise and not group[-1].is_view,
         "fused": len(group) - 1,
-        "variant": best_variant(group[-1], limits),
+        "variant": form_of(group[-1], limits).variant,
         "launches": None,
         "peak_bytes": None,
         "calls": [

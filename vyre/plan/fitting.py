@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
 from vyre.backends.protocol import DispatchConfig, Limits
 from vyre.errors import TooLarge, VyreError
-from vyre.ir import Program, Role, reports, tree
+from vyre.ir import Program, Role, reports
+from vyre.ir.passes.packing import choose_packs, packs_for
 from vyre.ir.passes.views import Access
 from vyre.ir.schedule import MAX_BUFFER_BYTES, buffer_lengths, check_requirements
+from vyre.ir.sealed import Sealed
 from vyre.ir.types import Type
 from vyre.plan import views
 from vyre.plan.builder import Builder
@@ -28,7 +29,7 @@ from vyre.plan.launches import (
     whole,
 )
 from vyre.plan.pieces import aligned, paginated, sliced, total_bytes
-from vyre.plan.programs import adapted
+from vyre.plan.programs import adapted, with_packs
 from vyre.plan.steps import Step
 from vyre.spec.layouts import UNKNOWN
 
@@ -185,23 +186,21 @@ def _past_32_bits(
 
 
 def _past_the_bindings(step: Step, pages: Mapping[str, list[int]], limits: Limits) -> str | None:
-    """Says which buffer takes a pass past the number of bindings, if the pages do."""
-    if all(len(sizes) == 1 for sizes in pages.values()):
+    """Says which buffer takes a pass past the number of bindings, if packing cannot help."""
+    if sum(map(len, pages.values())) <= limits.buffers:
         return None
-    for names in _bound_by_passes(step.program):
-        if sum(len(pages[name]) for name in names) > max(limits.buffers, len(names)):
+    for names, _, _ in step.program.needs.values():
+        if sum(len(pages[name]) for name in names) <= limits.buffers:
+            continue
+        sizes = {f"{x} {k}": size for x in names for k, size in enumerate(pages[x])}
+        bound = {f"{x} {k}": written for x, written in names.items() for k in range(len(pages[x]))}
+        if choose_packs(bound, sizes, limits.buffers, limits.binding_bytes) is None:
             name = max(names, key=lambda name: sum(pages[name]))
             return (
                 f"{name!r} of {step.op.id} takes {sum(pages[name]):,} bytes, and on this backend "
                 f"a pass has {limits.buffers} bindings of {limits.binding_bytes:,} for its buffers"
             )
     return None
-
-
-@lru_cache(1024)
-def _bound_by_passes(program: Program) -> list[list[str]]:
-    touched = (tree.buffers_touched(program, each) for each in tree.passes(program))
-    return [sorted(x for x in names if not program.buffer[x].role.local) for names in touched]
 
 
 def launch(builder: Builder, first: Fit, pageable: Collection[str] | None) -> Launched | Fit:
@@ -260,11 +259,24 @@ def _added(builder: Builder, fitted: Fit, inputs: Mapping[str, tuple[Region, ...
     written = tuple(region.buffer for each in outputs.values() for region in each)
     scratch = sum(sum(pages[b.name]) for b in program.buffers if b.role is Role.SCRATCH)
     config = DispatchConfig(parameters)
+    # Paging leaves the buffers in their order, with the pages of each in its place.
+    names = (b.name for b in final.program.buffers if not b.role.local)
+    sizes = (size for b in program.buffers if not b.role.local for size in pages[b.name])
+    bindable, in_packs = _packed(
+        final.program, dict(zip(names, sizes, strict=True)), builder.limits
+    )
     builder.commands.append(
-        Launch(final.program, tuple(regions), written, config, request.scalars, scratch)
+        Launch(bindable, tuple(regions), written, config, request.scalars, scratch + in_packs)
     )
     checks = [check for value in request.arrays.values() for check in value.checks]
     if program.failures:
         found = {name: outputs[name] for name in reports.OF_FAILURES if name in outputs}
         checks.append(Failures(program, found, request.origin))
     return Launched(program, outputs, tuple(dict.fromkeys(checks)))
+
+
+def _packed(program: Sealed, sizes: Mapping[str, int], limits: Limits) -> tuple[Sealed, int]:
+    """Returns a program with packs where a pass would bind too many buffers, and their bytes."""
+    packs = packs_for(program.needs, sizes, limits.buffers, limits.binding_bytes)
+    nbytes = sum(sizes[name] for _, each in packs for members in each for name in members)
+    return with_packs(program, packs, limits.buffers) if packs else program, nbytes

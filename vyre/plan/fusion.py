@@ -13,7 +13,7 @@ from vyre.ir.validator import MAX_PRIVATE_BYTES, private_bytes
 from vyre.plan.graph import Call, Node, Result, Settings, calls_behind, operands_of
 from vyre.plan.programs import sealed_program
 from vyre.plan.requirements import can_fail
-from vyre.plan.steps import best_variant, is_native
+from vyre.plan.steps import form_of, is_native
 from vyre.spec.definition import Definition
 
 _MAX_CHAIN = 64
@@ -55,7 +55,7 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
         # Such an op may load an element twice or never, so it cannot check its operands for it.
         if root.op.behaviour not in ("local", "reductive") or len(root.args) > 1 or can_fail(call):
             return False
-        program = sealed_program(root.op, root.settings, best_variant(root, limits))
+        program = sealed_program(root.op, root.settings, *form_of(root, limits))
         if (name := program.inputs[0].name) in program.counted or not program.widest_loads[name]:
             return False
         written = sum(not b.role.local and b.role is not Role.INPUT for b in program.buffers)
@@ -64,7 +64,7 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
     if sum(_loops(op, settings) for op, settings in linked) > _MAX_LOOPS[root.op.behaviour]:
         return False
     # Local arrays are written, and the code that stands for a load may write nothing.
-    arrays = sum(_private_bytes(x.op, x.settings, best_variant(x, limits)) for x in chain)
+    arrays = sum(_private_bytes(x.op, x.settings, form_of(x, limits).variant) for x in chain)
     if arrays > (MAX_PRIVATE_BYTES if root.op.elementwise else 0):
         return False
     computed = root.results[0] if root.op.elementwise else root.args[0].meta

@@ -1,4 +1,4 @@
-"""The programs that launches run: an op's own or a fused chain, adapted to views and pages."""
+"""The programs that launches run: an op's own or a fused chain, with views, pages and packs."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from vyre.frontend.settings import find_variant, output_types
 from vyre.frontend.unit import Linker
 from vyre.ir import nodes as n
 from vyre.ir.passes.chains import Source, fuse_input, map_pass
+from vyre.ir.passes.packing import PacksOfPasses, packed
 from vyre.ir.passes.pages import paged
 from vyre.ir.passes.views import Access, read_through
 from vyre.ir.sealed import Sealed, seal
@@ -40,17 +41,19 @@ def _built(op: Definition, settings: Settings, variant: str | None, size: int | 
     return programs.build(op, dict(settings), find_variant(op, variant), size)
 
 
-def sealed_program(op: Definition, settings: Settings, variant: str | None = None) -> Sealed:
+def sealed_program(
+    op: Definition, settings: Settings, variant: str | None = None, group_size: int | None = None
+) -> Sealed:
     """Returns the same as `own_program`, from the disk if it is there."""
-    return _sealed(op, settings, variant)
+    return _sealed(op, settings, variant, group_size)
 
 
 @lru_cache(_CACHED_PROGRAMS)
-def _sealed(op: Definition, settings: Settings, variant: str | None) -> Sealed:
+def _sealed(op: Definition, settings: Settings, variant: str | None, size: int | None) -> Sealed:
     def make(key: bytes) -> Sealed:
-        return seal(own_program(op, settings, variant), key)
+        return seal(own_program(op, settings, variant, size), key)
 
-    return _kept(make, fingerprint(op), settings, variant)
+    return _kept(make, fingerprint(op), settings, variant, size)
 
 
 def _kept(make: Callable[[bytes], T], *sources: object) -> T:
@@ -95,20 +98,33 @@ class Fused:
 
 
 @lru_cache(_CACHED_PROGRAMS)
-def fuse(forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | None) -> Fused:
-    """Returns one program for a chain, which writes its result or feeds it to `closing`."""
+def fuse(
+    forms: tuple[Form, ...],
+    links: tuple[Link, ...],
+    closing: Closing | None,
+    group_size: int | None = None,
+) -> Fused:
+    """Returns one program for a chain, which writes its result or feeds it to `closing`.
+
+    `group_size` replaces that of the last op.
+    """
     last = links[-1]
     if len(links) == 1 and not closing and all(isinstance(form, Whole) for form in forms):
-        program = sealed_program(last.op, last.settings, last.variant)
+        program = sealed_program(last.op, last.settings, last.variant, group_size)
         if last.args == tuple(range(len(forms))):
             sources = tuple(Source(buffer.name, buffer.type) for buffer in program.inputs)
             return Fused(program, sources, n.Length(sources[0].buffer))
     texts = [fingerprint(each.op) for each in (*links, closing) if each]
-    return _kept(partial(_fused, forms, links, closing), forms, links, closing, texts)
+    parts = forms, links, closing, group_size
+    return _kept(partial(_fused, *parts), *parts, texts)
 
 
 def _fused(
-    forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | None, key: bytes
+    forms: tuple[Form, ...],
+    links: tuple[Link, ...],
+    closing: Closing | None,
+    size: int | None,
+    key: bytes,
 ) -> Fused:
     last, ops = links[-1], [each.op for each in (*links, closing) if each]
     linker = Linker(
@@ -120,12 +136,13 @@ def _fused(
     chain = chain_of(linker, links, operands, count)
     if closing:
         variant = find_variant(closing.op, closing.variant)
-        program = linker.finish(programs.link(linker, closing.op, dict(closing.settings), variant))
+        settings = dict(closing.settings)
+        program = linker.finish(programs.link(linker, closing.op, settings, variant, size))
         fed = [buffer.name for buffer in program.inputs if buffer.role is n.Role.INPUT][-1]
         return Fused(seal(fuse_input(program, fed, chain, linker.names), key), operands, count)
     (type,) = output_types(last.op, dict(last.settings))
     result = linker.buffer("result", type, n.Role.OUTPUT, count, clear=False)
-    step = map_pass(linker.names, chain, result.name, type, last.op.workgroup_size)
+    step = map_pass(linker.names, chain, result.name, type, size or last.op.workgroup_size)
     return Fused(seal(linker.finish((step,)), key), operands, count)
 
 
@@ -166,3 +183,9 @@ def adapted(
     return (
         _kept(make, program.digest, views, counts) if views or counts else Adapted(program, {}, {})
     )
+
+
+@lru_cache(_CACHED_PROGRAMS)
+def with_packs(program: Sealed, packs: PacksOfPasses, most: int) -> Sealed:
+    """Returns the program whose named passes have these packs, and so bind `most` buffers."""
+    return _kept(lambda key: seal(packed(program, packs, most), key), program.digest, packs, most)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from vyre.backends.protocol import Limits
-from vyre.frontend import settings
 from vyre.frontend.chains import Link
 from vyre.ir import Apply, Literal, Param, Program, reports
 from vyre.ir.floats import APPROXIMATE
@@ -13,6 +12,7 @@ from vyre.ir.passes.chains import Source
 from vyre.ir.sealed import Sealed
 from vyre.ir.tree import all_nodes
 from vyre.plan import programs
+from vyre.plan.forms import Form, best_form
 from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, operands_of
 from vyre.plan.shapes import infer_results
 from vyre.spec import layouts
@@ -64,10 +64,9 @@ class Step:
         return [name for name in self.program.counted if reports.room_of(name) in self.parameters]
 
 
-def best_variant(call: Call, limits: Limits) -> str | None:
-    """Returns the first variant of an op whose features the backend has."""
-    variant = settings.best_variant(call.op, dict(call.settings), limits.features)
-    return variant.name if variant else None
+def form_of(call: Call, limits: Limits) -> Form:
+    """Returns the variant and the workgroup size in which a backend runs a call."""
+    return best_form(call.op, call.settings, limits)
 
 
 def is_native(call: Call) -> bool:
@@ -104,7 +103,7 @@ def _step(calls: tuple[Call, ...], arrays: Sequence[Node], limits: Limits) -> St
     last = calls[-1]
     if last.op.elementwise or len(calls) > 1:
         return _chain_step(calls, arrays, limits)
-    program = programs.sealed_program(last.op, last.settings, best_variant(last, limits))
+    program = programs.sealed_program(last.op, last.settings, *form_of(last, limits))
     inputs = {b.name: arrays.index(arg) for b, arg in zip(program.inputs, last.args, strict=False)}
     window = last.op.window or Window()
     return Step(calls, program, inputs, _parameters(last, program), frozenset(window.split))
@@ -120,18 +119,19 @@ def _parameters(call: Call, program: Program) -> dict[str, int]:
 
 
 def _chain_step(calls: tuple[Call, ...], arrays: Sequence[Node], limits: Limits) -> Step:
-    last, variant = calls[-1], best_variant(calls[-1], limits)
+    last, (variant, group_size) = calls[-1], form_of(calls[-1], limits)
     chain = calls if last.op.elementwise else calls[:-1]
     made = [Result(call) for call in chain]
     nodes = list(dict.fromkeys(arg for call in chain for arg in call.args if arg not in made))
     places = {node: place for place, node in enumerate([*nodes, *made])}
     links = tuple(
-        Link(c.op, c.settings, tuple(places[a] for a in c.args), best_variant(c, limits))
+        Link(c.op, c.settings, tuple(places[a] for a in c.args), form_of(c, limits).variant)
         for c in chain
     )
     closing = None if last.op.elementwise else programs.Closing(last.op, last.settings, variant)
     takes_literals = not is_native(last)
-    fused = programs.fuse(tuple(_form(node, takes_literals) for node in nodes), links, closing)
+    forms = tuple(_form(node, takes_literals) for node in nodes)
+    fused = programs.fuse(forms, links, closing, group_size)
     program, inputs, scalars = fused.program, dict[str, int](), dict[str, Node]()
     parameters = _parameters(last, program)
     for node, operand in zip(nodes, fused.operands, strict=True):

@@ -36,24 +36,26 @@ plane_places = padded([places[k] for k in others])
 COPYING_KERNEL = """\
 # A spec whose views keep the order of the axes sets this to False.
 MAY_CROSS = T.size >= 4
-BY_BLOCKS = not MAY_CROSS or min(width, height) < SIDE // 2
-ACROSS = ceil_div(width, SIDE)
-SQUARES = ACROSS * ceil_div(height, SIDE)
+# A square of the widest type would not fit in WebGPU's default 16 KiB of workgroup memory.
+EDGE = min(SIDE, 256 // T.size)
+BY_BLOCKS = not MAY_CROSS or min(width, height) < EDGE // 2
+ACROSS = ceil_div(width, EDGE)
+SQUARES = ACROSS * ceil_div(height, EDGE)
 # The spare column keeps a column's elements in different banks.
-square = shared(T, SIDE * (SIDE + 1), clear=False)
+square = shared(T, EDGE * (EDGE + 1), clear=False)
 
 def copy_squares():
-    plane, top, left = group_id // SQUARES, group_id % SQUARES // ACROSS * SIDE, group_id % ACROSS * SIDE
+    plane, top, left = group_id // SQUARES, group_id % SQUARES // ACROSS * EDGE, group_id % ACROSS * EDGE
     source = first + offset_in(plane_extents, plane_steps, plane) + left * source_pitch + top
     target = offset_in(plane_extents, plane_places, plane) + top * result_pitch + left
-    lane, rows = local_id % SIDE, [local_id // SIDE + k for k in unroll(0, SIDE, group_size // SIDE)]
+    lane, rows = local_id % EDGE, [local_id // EDGE + k for k in unroll(0, EDGE, group_size // EDGE)]
     values = [x[source + row * source_pitch + lane] for row in rows]
     for k in unroll(len(rows)):
-        square[rows[k] * (SIDE + 1) + lane] = values[k]
+        square[rows[k] * (EDGE + 1) + lane] = values[k]
     barrier()
     for row in rows:
         if top + row < height and left + lane < width:
-            result[target + row * result_pitch + lane] = square[lane * (SIDE + 1) + row]
+            result[target + row * result_pitch + lane] = square[lane * (EDGE + 1) + row]
 
 def copy_blocks():
     positions = [first + offset_in(extents, steps, 4 * global_id + k) for k in unroll(4)]

@@ -334,7 +334,7 @@ def reduced_entry(matrix, k, column):
 
 ELIMINATION_CONSTANTS = {
     "BLOCK": 256,
-    "SLAB": 32,
+    "SLAB": 16,
     "ACROSS": 16,
     "LEAST_BYTE_DEPTH": 128,
     "LEAST_BYTE_CELLS": 0x40000,
@@ -434,14 +434,15 @@ ELIMINATION_VARIANTS = (
         name="tensor_cores",
         requires=("gpu", "tensor_cores"),
         kernel="HAS_TENSOR_CORES = True",
-        constants={"BLOCK": 512},
+        constants={"BLOCK": 512, "PANEL": 32, "SLAB": 32},
         when="domain.RESIDUES",
     ),
+    Variant(name="wide_panels", requires=("gpu",), constants={"PANEL": 32, "SLAB": 32}),
     Variant(
         name="vectors",
         requires=("cpu",),
         kernel="QUADS_OF_LANE = 1",
-        constants={"PANEL": 16},
+        constants={"SLAB": 32},
         workgroup_size=16,
         workgroup_sizes=(16,),
     ),

@@ -102,4 +102,4 @@ def eliminate(side, width, is_member, state):
     return half, free, scale, scales
 """
 
-TABLEAU_CONSTANTS = {"PANEL": 32}
+TABLEAU_CONSTANTS = {"PANEL": 16}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
@@ -11,19 +12,20 @@ import wgpu
 
 from vyre.backends.adapters import Adapter
 from vyre.backends.device import DeviceBackend, guarded
-from vyre.backends.protocol import Limits, View
+from vyre.backends.protocol import DispatchConfig, Limits, View
 from vyre.backends.recording import Recording
-from vyre.backends.schedules import Schedule
-from vyre.backends.wgpu import hardware_floats, native, raw_wgsl
+from vyre.backends.schedules import Schedule, bindable
+from vyre.backends.wgpu import hardware_floats, native, raw_wgsl, trials
 from vyre.backends.wgpu.discovery import FEATURES, find_adapter
 from vyre.backends.wgpu.pipelines import Compiled, Pipeline, needs_parameters_in_storage
 from vyre.backends.wgpu.player import Player
 from vyre.backends.wgpu.queue import SMALL_READ, Queue, Ticket, padded
 from vyre.backends.wgpu.transfer import Staging
 from vyre.errors import Unsupported, VyreError
-from vyre.ir import Clear
+from vyre.ir import Clear, Program
 
 _USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
+_INVOCATION_LIMITS = ("max-compute-invocations-per-workgroup", "max-compute-workgroup-size-x")
 _CACHED_BIND_GROUPS = 4096
 _SMALL_WRITE = 256 << 10
 _UNCONFIRMED_WRITES = 256
@@ -59,10 +61,12 @@ class WgpuBackend(DeviceBackend):
             min(binding_bytes or found.binding_bytes, found.binding_bytes),
             device.limits["max-storage-buffers-per-shader-stage"] - own_buffers,
             usable,
+            device.limits["max-compute-workgroup-storage-size"],
+            min(device.limits[name] for name in _INVOCATION_LIMITS),
         )
-        super().__init__(found, limits, partial(Compiled, device, limits))
+        super().__init__(found, limits, partial(Compiled, device, limits, self._subgroups_suit))
         self._device = device
-        self._queue = Queue(device)
+        self._queue = Queue(device, partial(trials.measured_pace, device, self._compiled))
         self._staging = Staging(self._queue)
         # A bind group keeps its pipeline's layout alive, so it must not outlast the pipeline.
         self._bind_groups = WeakKeyDictionary[Pipeline, dict[object, Any]]()
@@ -77,6 +81,19 @@ class WgpuBackend(DeviceBackend):
 
         on_trial = features & hardware_floats.FEATURES.keys()
         return features - {x for x in on_trial if not hardware_floats.passes(adapter, x, open_with)}
+
+    def _subgroups_suit(self, pipeline: Pipeline) -> bool:
+        """Tries a pipeline. Once one has failed, plans take the variants without subgroups."""
+        self._queue.make_room()
+        if not (suit := trials.subgroups_suit(self._device, pipeline)):
+            self.limits = replace(self.limits, features=self.limits.features - {"subgroups"})
+        return suit
+
+    def dispatch(
+        self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
+    ) -> list[bytes]:
+        """Runs a program, with packs where a pass has more buffers than the device binds."""
+        return super().dispatch(bindable(program, inputs, config, self.limits), inputs, config)
 
     @guarded
     def write(self, view: View, data: memoryview) -> None:
@@ -121,9 +138,9 @@ class WgpuBackend(DeviceBackend):
                 memory, offset, nbytes = views[command.buffer]
                 self._queue.clear(memory.buffer, offset, nbytes)
             else:
-                pipeline, uniforms, groups = command
+                pipeline = command.pipeline
                 bindings = self._bind_group(pipeline, [views[x] for x in pipeline.buffers])
-                self._queue.dispatch(pipeline.handle, bindings, uniforms, groups, ticket)
+                self._queue.dispatch(command, bindings, ticket)
         self._queue.launched(schedule.nbytes)
 
     @guarded

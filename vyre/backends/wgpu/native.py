@@ -71,6 +71,7 @@ def unchecked_module(device: Any, label: str, code: str) -> Any:
     return _api.GPUShaderModule(label, handle, device)
 
 
+_MAX_GRID = 65_535
 _set_pipeline = _api.lib.wgpuComputePassEncoderSetPipeline
 _set_bind_group = _api.lib.wgpuComputePassEncoderSetBindGroup
 _dispatch = _api.lib.wgpuComputePassEncoderDispatchWorkgroups
@@ -81,12 +82,15 @@ def _pointer_to(number: int) -> Any:
     return _api.ffi.new("uint32_t *", number)
 
 
-def record(compute: Any, pipeline: Any, bindings: Any, offset: int, grid: tuple[int, int]) -> None:
-    """Adds a dispatch to a pass. wgpu reports any fault when the pass ends, not here."""
-    handle = compute._internal
+def record(compute: Any, pipeline: Any, bindings: Any, offset: int, groups: int) -> None:
+    """Adds a dispatch to a pass, on a grid that is folded to fit the device.
+
+    wgpu reports any fault when the pass ends, not here.
+    """
+    handle, rows = compute._internal, -(-groups // _MAX_GRID)
     _set_pipeline(handle, pipeline._internal)
     _set_bind_group(handle, 0, bindings._internal, 1, _pointer_to(offset))
-    _dispatch(handle, grid[0], grid[1], 1)
+    _dispatch(handle, -(-groups // rows), rows, 1)
 
 
 @uninterruptible

@@ -1,6 +1,6 @@
 """A program compiled for one device."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,9 +9,9 @@ import wgpu
 
 from vyre.backends.lowering import lowered
 from vyre.backends.protocol import Limits
-from vyre.backends.schedules import Dispatch
 from vyre.backends.wgpu import native
 from vyre.codegen import wgsl
+from vyre.codegen.work import Work
 from vyre.errors import NotCompiled, Unsupported
 from vyre.ir import Program, tree
 from vyre.ir.uniforms import Uniforms
@@ -36,11 +36,27 @@ class Pipeline:
     buffers: tuple[str, ...]
     bindings: tuple[int, ...]
     uniforms: Uniforms
+    work: Work
 
     @property
     def uniform_bytes(self) -> int:
         """The size of its uniforms' binding, with the header."""
-        return 16 + -(-self.uniforms.nbytes // 16) * 16
+        return -(-(wgsl.HEADER.size + self.uniforms.nbytes) // 16) * 16
+
+
+class Dispatch(NamedTuple):
+    """The command to run one pass."""
+
+    pipeline: Pipeline
+    uniforms: bytes
+    groups: int
+    work: int
+    """The estimated operations of each workgroup."""
+
+    @property
+    def buffers(self) -> tuple[str, ...]:
+        """The names of the buffers that it binds."""
+        return self.pipeline.buffers
 
 
 class _Shader(NamedTuple):
@@ -53,6 +69,8 @@ class _Shader(NamedTuple):
     uniforms: Uniforms
     group_size: int
     workgroup_bytes: int
+    work: Work
+    uses_subgroups: bool
 
 
 def _shader(name: str, features: Set[str], stored: bool, program: Program) -> _Shader:
@@ -60,51 +78,61 @@ def _shader(name: str, features: Set[str], stored: bool, program: Program) -> _S
     entry, (kernel,) = shader.entries[name], (x for x in tree.passes(program) if x.name == name)
     storage = tuple((cells.buffer.name, cells.binding, cells.written) for cells in entry.storage)
     sizes = kernel.group_size, workgroup_bytes(program, kernel)
-    return _Shader(shader.text, entry.name, storage, shader.uniforms, *sizes)
+    return _Shader(
+        shader.text, entry.name, storage, shader.uniforms, *sizes, entry.work, entry.uses_subgroups
+    )
 
 
 class Compiled:
-    """The pipelines of a program by the name of their pass. Each is made when first needed."""
+    """The pipelines of a program by the name of their pass. Each is made when first needed.
 
-    def __init__(self, device: Any, limits: Limits, program: Program) -> None:
+    `subgroups_suit` tries a pipeline that uses subgroups. If they do not suit it, the pass is
+    compiled again without them.
+    """
+
+    def __init__(
+        self,
+        device: Any,
+        limits: Limits,
+        subgroups_suit: Callable[[Pipeline], bool],
+        program: Program,
+    ) -> None:
         self._device, self._limits, self._program = device, limits, require_valid(program)
+        self._subgroups_suit = subgroups_suit
         self._pipelines: dict[str, Pipeline] = {}
 
     def pipeline(self, name: str) -> Pipeline:
         """Returns the pipeline of a pass."""
         if name not in self._pipelines:
-            device, title = self._device, self._program.name
-            features, stored = self._limits.features, needs_parameters_in_storage(device)
-            lower = partial(_shader, name, features, stored)
-            shader = lowered(self._program, name, ("wgsl", sorted(features), stored), lower)
-            _check_limits(device, self._limits, f"{name} of {title}", shader)
-            try:
-                self._pipelines[name] = _pipeline(device, title, shader)
-            except wgpu.GPUError as error:
-                problem = f"the driver refused the shader of {title}: {error}"
-                raise NotCompiled(
-                    problem, "use another adapter, and report this to vyre"
-                ) from error
+            self._pipelines[name] = self._made(name, self._limits.features)
         return self._pipelines[name]
+
+    def _made(self, name: str, features: Set[str]) -> Pipeline:
+        title, stored = self._program.name, needs_parameters_in_storage(self._device)
+        lower = partial(_shader, name, features, stored)
+        shader = lowered(self._program, name, ("wgsl", sorted(features), stored), lower)
+        _check_limits(self._limits, f"{name} of {title}", shader)
+        try:
+            pipeline = _pipeline(self._device, title, shader)
+        except wgpu.GPUError as error:
+            problem = f"the driver refused the shader of {title}: {error}"
+            raise NotCompiled(problem, "use another adapter, and report this to vyre") from error
+        if shader.uses_subgroups and not self._subgroups_suit(pipeline):
+            return self._made(name, features - {"subgroups"})
+        return pipeline
 
     def command(self, name: str, values: Mapping[str, int], groups: int) -> Dispatch:
         """Returns the command that runs a pass."""
-        return Dispatch(pipeline := self.pipeline(name), pipeline.uniforms.pack(values), groups)
+        pipeline = self.pipeline(name)
+        work = pipeline.work.per_group(values, groups)
+        return Dispatch(pipeline, pipeline.uniforms.pack(values), groups, work)
 
 
-def _check_limits(device: Any, limits: Limits, label: str, shader: _Shader) -> None:
-    threads = min(
-        device.limits["max-compute-invocations-per-workgroup"],
-        device.limits["max-compute-workgroup-size-x"],
-    )
+def _check_limits(limits: Limits, label: str, shader: _Shader) -> None:
     for what, needed, limit in (
         ("buffers", len(shader.storage), limits.buffers),
-        ("invocations a workgroup", shader.group_size, threads),
-        (
-            "bytes of workgroup memory",
-            shader.workgroup_bytes,
-            device.limits["max-compute-workgroup-storage-size"],
-        ),
+        ("invocations a workgroup", shader.group_size, limits.workgroup_size),
+        ("bytes of workgroup memory", shader.workgroup_bytes, limits.workgroup_bytes),
     ):
         if needed > limit:
             problem = f"{label} needs {needed} {what}; the device has {limit}"
@@ -130,4 +158,4 @@ def _pipeline(device: Any, title: str, shader: _Shader) -> Pipeline:
     )
     buffers = tuple(name for name, _, _ in shader.storage)
     bindings = tuple(binding for _, binding, _ in shader.storage)
-    return Pipeline(handle, layout, buffers, bindings, shader.uniforms)
+    return Pipeline(handle, layout, buffers, bindings, shader.uniforms, shader.work)

@@ -5,8 +5,8 @@ from typing import Any
 
 from vyre.backends.protocol import View
 from vyre.backends.recording import Command, Recording
-from vyre.backends.schedules import Compiled, Dispatch
-from vyre.backends.wgpu.pipelines import Pipeline
+from vyre.backends.schedules import Compiled
+from vyre.backends.wgpu.pipelines import Dispatch, Pipeline
 from vyre.backends.wgpu.queue import Queue, padded
 from vyre.ir import Clear, Type
 from vyre.ir import nodes as n
@@ -60,7 +60,7 @@ class Player:
             view[0].ticket = ticket
         for k, action in enumerate(self._actions):
             if action:
-                queue.dispatch(action[0].handle, bound[k], action[1], action[2], ticket)
+                queue.dispatch(action, bound[k], ticket)
             else:
                 queue.clear(*bound[k])
         queue.launched(self._nbytes)

@@ -1,7 +1,6 @@
 """Recording commands, submitting them in batches, and confirming that each dispatch ran."""
 
-import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -9,7 +8,9 @@ import numpy as np
 import wgpu
 
 from vyre.backends.protocol import View
+from vyre.backends.watchdog import LONGEST_SECONDS, MODEST, UNWATCHED, Pace
 from vyre.backends.wgpu import native
+from vyre.backends.wgpu.pipelines import Dispatch
 from vyre.codegen import wgsl
 from vyre.errors import Unsupported, VyreError
 from vyre.interrupts import uninterrupted, uninterruptible, wait_until
@@ -25,8 +26,6 @@ _LEAST_BATCH = 8 << 20
 _SUBMISSION_BYTES = 1 << 30
 """About what a fast device moves in the time of a few submissions."""
 _LARGEST_BLOCK = 64 << 10
-_MAX_GRID = 65_535
-_HEADER = struct.Struct("<4I")
 
 
 class Ticket:
@@ -52,9 +51,12 @@ class _Batch(NamedTuple):
 
 
 class Queue:
-    """The device's single stream of work. The caller must hold the backend's lock."""
+    """The device's single stream of work. The caller must hold the backend's lock.
 
-    def __init__(self, device: Any) -> None:
+    `measure_pace` times the device. That happens once, when a batch first seems too long.
+    """
+
+    def __init__(self, device: Any, measure_pace: Callable[[], Pace]) -> None:
         usage = wgpu.BufferUsage
         self.device, self._is_software = device, native.is_software(device)
         self.uniforms = device.create_buffer(
@@ -76,6 +78,8 @@ class Queue:
         self._awaited: _Batch | None = None
         self._held_bytes = self._running_bytes = 0
         self._batch_bytes = _LEAST_ASIDE
+        self.pace, self._measure_pace = UNWATCHED if self._is_software else MODEST, measure_pace
+        self._held_seconds = 0.0
         self._has_failed = False
         # OpenGL has one context, and a thread that waits long for it aborts the process.
         self._has_threads = device.adapter.info["backend_type"] != "OpenGL"
@@ -104,10 +108,25 @@ class Queue:
         if nbytes:
             self.commands().clear_buffer(buffer, offset, padded(nbytes))
 
-    def dispatch(
-        self, pipeline: Any, bindings: Any, uniforms: bytes, groups: int, ticket: Ticket
+    def dispatch(self, command: Dispatch, bindings: Any, ticket: Ticket) -> None:
+        """Records a dispatch. It goes in slices and in new batches, if this one would take long."""
+        _, _, groups, work = command
+        seconds = self.pace.seconds(groups, work)
+        if self._held_seconds + seconds <= LONGEST_SECONDS:
+            self._record(command, bindings, ticket, 0, groups, seconds)
+            return
+        if self.pace is MODEST:
+            self.submit()
+            self.pace = self._measure_pace()
+        for part in self.pace.slices(groups, work):
+            seconds = self.pace.seconds(len(part), work)
+            if self._held_seconds + seconds > LONGEST_SECONDS:
+                self.submit()
+            self._record(command, bindings, ticket, part.start, part.stop, seconds)
+
+    def _record(
+        self, command: Dispatch, bindings: Any, ticket: Ticket, first: int, end: int, seconds: float
     ) -> None:
-        """Records a dispatch, on a grid that is folded to fit the device."""
         if len(self._dispatched) == STATUS_WORDS:
             self.wait()
         elif len(self._staged) >= self._batch_bytes:
@@ -117,11 +136,12 @@ class Queue:
         if self._compute is None:
             with uninterrupted():
                 self._compute = self.commands().begin_compute_pass()
-        offset, rows = len(self._staged), -(-groups // _MAX_GRID)
-        block = _HEADER.pack(groups, len(self._dispatched), wgsl.LOOP_PROBE, 0) + uniforms
+        offset, (pipeline, uniforms, groups, _) = len(self._staged), command
+        block = wgsl.header(groups, len(self._dispatched), first, end) + uniforms
         self._staged += block + bytes(-len(block) % _UNIFORM_ALIGNMENT)
-        native.record(self._compute, pipeline, bindings, offset, (-(-groups // rows), rows))
+        native.record(self._compute, pipeline.handle, bindings, offset, end - first)
         self._dispatched.append(ticket)
+        self._held_seconds += seconds
 
     def launched(self, nbytes: int) -> None:
         """Adds a launch's bytes to the current batch, and submits the batch if it is full.
@@ -159,7 +179,7 @@ class Queue:
     @uninterruptible
     def _submit(self, aside: bool = False) -> None:
         batch = self.commands(), self._staged
-        self._encoder, self._staged = None, bytearray()
+        self._encoder, self._staged, self._held_seconds = None, bytearray(), 0.0
         self._running_bytes, self._held_bytes = self._running_bytes + self._held_bytes, 0
         if aside:
             try:
@@ -237,7 +257,7 @@ def _failure(name: str, status: int) -> VyreError:
         )
     if status & wgsl.LANES_OUT_OF_ORDER:
         return Unsupported(
-            f"{name} needs subgroups of consecutive invocations, and this device has others",
+            f"{name} needs subgroups of consecutive invocations, and this device has changed them",
             "use another adapter, and report this one to vyre, with `vyre devices`",
         )
     return native.lost()

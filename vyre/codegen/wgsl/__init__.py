@@ -1,6 +1,7 @@
 """Lowers a program to one WGSL module, with an entry point a pass."""
 
 import re
+import struct
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,6 +13,7 @@ from vyre.codegen.templates import environment
 from vyre.codegen.wgsl.memory import Cells, Exchange, fenced_barriers, plan_cells
 from vyre.codegen.wgsl.spellings import TYPES, WGSL, WORDS, dialect_for
 from vyre.codegen.wgsl.uniformity import UNIFORM, mark_uniform_collectives
+from vyre.codegen.work import Work, estimate
 from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.operators import FOLDS, is_loop
@@ -24,6 +26,10 @@ DONE, LOOP_CUT_SHORT, LANES_OUT_OF_ORDER = 1, 2, 4
 LOOP_PROBE = 3
 """The trips of the loop with which an entry point finds out whether Mesa has cut loops short."""
 
+_HEADER_FIELDS = ("group_count", "status_word", "loop_probe", "zero", "first_group", "end_group")
+HEADER = struct.Struct(f"<{len(_HEADER_FIELDS)}I")
+"""The words that come before a shader's own uniforms."""
+
 _VIEW_SUFFIXES = {1: "_byte", 2: "_half", 4: "_word", 8: "_vec2", 16: "_vec4"}
 _COLLECTIVE_MACROS = {"rank": "group_match", "peers": "group_match", "broadcast": "broadcast"}
 _UNIFORM_FOLDS = {UNIFORM + op for op in FOLDS}
@@ -35,24 +41,30 @@ _BUILTINS = ("group_id", "local_id", "global_id", "vy_subgroup_size")
 
 @dataclass(frozen=True)
 class Entry:
-    """The entry point of a pass, and the storage buffers that it binds."""
+    """The entry point of a pass, the storage buffers that it binds, and how long it runs."""
 
     name: str
     storage: tuple[Cells, ...]
+    work: Work
+    uses_subgroups: bool
 
 
 @dataclass(frozen=True)
 class Shader:
     """WGSL text, and what a host needs to call it.
 
-    Binding 0 is a uniform: the workgroup count, the index of the dispatch's status word,
-    LOOP_PROBE, a zero, then `uniforms`.
+    Binding 0 is a uniform: the `header` of the dispatch, then `uniforms`.
     Binding 1 is the array of status words.
     """
 
     text: str
     entries: dict[str, Entry]
     uniforms: Uniforms
+
+
+def header(groups: int, status_word: int, first: int, end: int) -> bytes:
+    """The header of a dispatch that runs those of a pass's `groups` from `first` up to `end`."""
+    return HEADER.pack(groups, status_word, LOOP_PROBE, 0, first, end)
 
 
 def lower(program: n.Program, features: Collection[str] = (), *, stored: bool = False) -> Shader:
@@ -74,7 +86,7 @@ def _hardware_function(name: str) -> str | None:
 class _Module(Module):
     def __init__(self, program: n.Program, features: Collection[str], *, stored: bool) -> None:
         dialect = dialect_for({*features})
-        super().__init__(program, dialect, ("group_count", "status_word", "loop_probe", "zero"))
+        super().__init__(program, dialect, _HEADER_FIELDS)
         self.program = mark_uniform_collectives(self.program)
         self.features, self.stored = features, stored
         self.arrays: dict[str, Cells] = {}
@@ -131,7 +143,7 @@ class _Kernel(Kernel):
         storage = tuple(each for each in self.cells.values() if not each.buffer.role.local)
         changing = {each.buffer.name for each in storage if each.written}
         self.fenced = fenced_barriers(program, kernel, changing)
-        self.entry = Entry(self.name, storage)
+        self.entry = Entry(self.name, storage, estimate(program, kernel), self.subgroups)
 
     def declare_arrays(self) -> None:
         self.module.arrays |= {self.array(name): cells for name, cells in self.cells.items()}
