@@ -260,10 +260,10 @@ def _added(builder: Builder, fitted: Fit, inputs: Mapping[str, tuple[Region, ...
     scratch = sum(sum(pages[b.name]) for b in program.buffers if b.role is Role.SCRATCH)
     config = DispatchConfig(parameters)
     # Paging leaves the buffers in their order, with the pages of each in its place.
-    names = (b.name for b in final.program.buffers if not b.role.local)
+    bound = (b.name for b in final.program.buffers if not b.role.local)
     sizes = (size for b in program.buffers if not b.role.local for size in pages[b.name])
     bindable, in_packs = _packed(
-        final.program, dict(zip(names, sizes, strict=True)), builder.limits
+        final.program, dict(zip(bound, sizes, strict=True)), builder.limits
     )
     builder.commands.append(
         Launch(bindable, tuple(regions), written, config, request.scalars, scratch + in_packs)

@@ -1,7 +1,7 @@
 """Dispatches that only find out about a device: how its subgroups lie, and how fast it is."""
 
-import time
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import wgpu
@@ -73,9 +73,9 @@ def measured_pace(device: Any, compiled: Callable[[n.Program], Compiled]) -> Pac
     trial = _Trial(device, command.pipeline)
 
     def seconds(groups: int) -> float:
-        start = time.perf_counter()
+        start = perf_counter()
         trial.status(command.uniforms, groups)
-        return time.perf_counter() - start
+        return perf_counter() - start
 
     # The first run also waits for earlier work, and another process may delay any one.
     overhead, groups = min(seconds(1) for _ in range(3)), 64

@@ -170,7 +170,7 @@ class _Member(Accessors):
         self.pack = pack
         self.start: n.Expr = earlier[-1].end if earlier else u32(0)
         """Its first block in the pack."""
-        self.end = apply("add", self.start, self.items(_BLOCK))
+        self.end: n.Expr = apply("add", self.start, self.items(_BLOCK))
 
     def items(self, size: int) -> n.Expr:
         """Returns how many items of that size it has, the last of them perhaps in part."""
