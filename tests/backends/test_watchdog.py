@@ -60,8 +60,10 @@ def test_slices_cover_a_dispatch_and_each_is_short(groups, work):
     assert len(slices) <= 2 * MODEST.seconds(groups, work) / LONGEST_SECONDS + 1
 
 
-def test_a_slice_is_never_too_small_to_fill_the_device():
-    assert {*map(len, Pace(1000 * GROUP_SPEED).slices(3000, 1 << 40))} == {1000}
+@pytest.mark.parametrize(("seconds", "groups"), [(1, 1000), (3, 500), (10_000, 1)])
+def test_a_slice_of_long_workgroups_fills_the_device_if_there_is_time(seconds, groups):
+    slices = Pace(1000 * GROUP_SPEED).slices(3000, seconds * GROUP_SPEED)
+    assert {*map(len, slices)} == {groups}
 
 
 @pytest.fixture

@@ -75,9 +75,11 @@ def test_dawn_runs_fused_views_and_pages_in_slices(dawn, monkeypatch):
     monkeypatch.setattr(dawn, "pace", Pace(1 << 16))
     table, before = random_array(np.uint32, 50_000), dawn.dispatches
     x = (table[:6000] % 50_000).reshape(60, 100)
+
+    def look_up(table, x):
+        return table[x[::-1] // 2 + x // 2]
+
     with vyre.use(dawn):
-        found = vyre.compile(lambda table, x: table[x[::-1] // 2 + x // 2])(
-            *map(vyre.asarray, (table, x))
-        )
-        same(found.numpy(), table[x[::-1] // 2 + x // 2])
+        found = vyre.compile(look_up)(vyre.asarray(table), vyre.asarray(x))
+        same(found.numpy(), look_up(table, x))
     assert dawn.dispatches > before + 6

@@ -1,12 +1,13 @@
 """Keeps each submission short. A desktop resets a GPU that is busy for long: Windows after 2 s."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 LONGEST_SECONDS = 0.25
 """What a submission may take by its estimate, which leaves room for that to be far too low."""
 GROUP_SPEED = 1 << 33
-"""The operations a second of one workgroup. A faster device runs more of them at once."""
+"""A device is kept busy, with little lost at a slice's end, by a workgroup for this much speed."""
+FILLING_SECONDS = 1.5
+"""What a slice may take where a shorter one would not keep the device busy."""
 
 
 @dataclass(frozen=True)
@@ -15,21 +16,18 @@ class Pace:
 
     speed: int
 
-    @cached_property
-    def filling_groups(self) -> int:
-        """How many workgroups keep the device busy. Fewer would take just as long."""
-        return max(self.speed // GROUP_SPEED, 1)
-
     def seconds(self, groups: int, work: int) -> float:
         """Returns the time of a dispatch whose workgroups each do `work` operations."""
-        return max(groups, self.filling_groups) * work / self.speed
+        return groups * work / self.speed
 
     def slices(self, groups: int, work: int) -> list[range]:
         """Returns the workgroups of a dispatch, cut into runs that are short enough.
 
         No workgroup may depend on a later one, so running these in order gives the same bytes.
         """
-        most = max(int(LONGEST_SECONDS * self.speed) // max(work, 1), self.filling_groups)
+        per_second = self.speed / max(work, 1)
+        filling = min(self.speed // GROUP_SPEED, FILLING_SECONDS * per_second)
+        most = int(max(LONGEST_SECONDS * per_second, filling, 1))
         return [range(first, min(first + most, groups)) for first in range(0, groups, most)]
 
 
