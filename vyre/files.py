@@ -11,7 +11,7 @@ from typing import BinaryIO
 from vyre.errors import Fault, Location, Rejected, VyreError
 from vyre.interrupts import uninterrupted
 
-Contents = bytes | Callable[[BinaryIO], object]
+Contents = bytes | memoryview | Callable[[BinaryIO], object]
 """The bytes of a file, or a function that writes them."""
 _ENDING = (signal.SIGTERM, signal.SIGINT)
 

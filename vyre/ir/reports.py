@@ -32,10 +32,14 @@ def first_failure(program: Program, words: bytes) -> tuple[Failure, int] | None:
     return min(found, key=lambda each: (bool(each[0].record), each[1]), default=None)
 
 
+def template(failure: Failure) -> str:
+    """A failure's problem, with {} for the position: where it has that, or else at its end."""
+    return failure.problem if "{}" in failure.problem else failure.problem + ", at offset {}"
+
+
 def describe(failure: Failure, position: int) -> str:
-    """A failure's problem, with the position in the place that it has for one, or at its end."""
-    problem = failure.problem if "{}" in failure.problem else failure.problem + ", at offset {}"
-    return problem.replace("{}", str(position))
+    """A failure's problem, with its position."""
+    return template(failure).replace("{}", str(position))
 
 
 def lengths(program: Program, words: bytes) -> dict[str, int]:

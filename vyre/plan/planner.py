@@ -29,6 +29,8 @@ _CACHED_PLACEMENTS = 64
 class Plan:
     """How a function, or a single call, runs on backends with the same limits."""
 
+    _lowering = Lowering
+
     def __init__(
         self,
         inputs: Sequence[Leaf | Scalar],
@@ -81,7 +83,7 @@ class Plan:
         """
         builder = Builder(self._limits, self._resolve, device)
         *_, values = self._planned(builder, placements, has_data=True)
-        results, lowering = [], Lowering(builder, {})
+        results, lowering = [], self._lowering(builder, {})
         taken = {x for each in builder.operands for x in each if not x.on_host}
         for node, dropped in zip(self._results, self._dropped, strict=True):
             value = values[node] if self._is_view else lowering.detached(values[node], taken)
@@ -109,7 +111,7 @@ class Plan:
         scalars: dict[Node, int] = {
             x: k for k, x in enumerate(self._inputs) if isinstance(x, Scalar)
         }
-        lowering, operands = Lowering(builder, scalars), [*map(operands_of, self._groups)]
+        lowering, operands = self._lowering(builder, scalars), [*map(operands_of, self._groups)]
         uses = Counter([*self._results, *(node for nodes in operands for node in nodes)])
         yield values
         for group, nodes in zip(self._groups, operands, strict=True):

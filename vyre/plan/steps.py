@@ -115,6 +115,9 @@ def _parameters(call: Call, program: Program) -> dict[str, int]:
     zeros = {p.name: 0 for p in program.parameters}
     if call.op.elementwise:
         return zeros
+    if not all(arg.meta.known for arg in call.args):
+        # Only an export plans such a call, and it has formulas for what the layout would give.
+        return zeros | {name: value for name, value in call.parameters if name in zeros}
     shapes = (arg.meta.shape for arg in call.args)
     return zeros | layouts.values(call.op, call.parameters, shapes, zeros)
 

@@ -147,8 +147,11 @@ class Scope:
         self._formulas, self._values, self._owner = formulas, dict(given), owner
         self._steps = 0
         for condition, problem, fix in formulas.requirements:
-            if not self._checked(condition):
-                raise VyreError(f"{owner}: {self._checked(problem)}", str(self._checked(fix)))
+            self._require(condition, problem, fix)
+
+    def _require(self, condition: ast.expr, problem: ast.expr, fix: ast.expr) -> None:
+        if not self._checked(condition):
+            raise VyreError(f"{self._owner}: {self._checked(problem)}", str(self._checked(fix)))
 
     def __getitem__(self, name: str) -> Any:
         return self._checked(ast.Name(name))
@@ -208,7 +211,7 @@ class Scope:
                 # One item of a long table costs a step, and not one for each of the others.
                 both = self._evaluate(table, local), self._value(index, local)
                 return OPEN if OPEN in both else operator.getitem(*both)
-        function, nodes, sees_items = _operation(node)
+        function, nodes, sees_items = operation(node)
         args = tuple(self._value(each, local) for each in nodes)
         return OPEN if OPEN in args or (sees_items and _is_open(args)) else bounded(function(*args))
 
@@ -228,7 +231,7 @@ class Scope:
         return tuple(found)
 
 
-def _operation(node: ast.expr) -> tuple[Callable[..., Any], Sequence[ast.expr | None], bool]:
+def operation(node: ast.expr) -> tuple[Callable[..., Any], Sequence[ast.expr | None], bool]:
     """Returns a node's function, its operands, and whether it reads the items of tuples."""
     match node:
         case ast.BinOp(left, op, right):

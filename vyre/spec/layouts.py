@@ -100,10 +100,16 @@ def _scope(op: Definition, arguments: Arguments, shapes: Iterable[Shape]) -> for
 
 
 def _scope_of(op: Definition, arguments: Arguments, arrays: Mapping[str, object]) -> formulas.Scope:
+    return formulas.Scope(formulas_of(op), given_to_formulas(op, arguments, arrays), op.id)
+
+
+def given_to_formulas(
+    op: Definition, arguments: Arguments, arrays: Mapping[str, object]
+) -> dict[str, object]:
+    """The names that the formulas of a call can read."""
     own = dict(op.domain._constants) if op.domain else {}
     domain = SimpleNamespace(**{name: own.get(name, 0) for name in formulas.OF_A_DOMAIN})
-    given = {"domain": domain, **constants_read(op), **arrays, **dict(arguments)}
-    return formulas.Scope(formulas_of(op), given, op.id)
+    return {"domain": domain, **constants_read(op), **arrays, **dict(arguments)}
 
 
 def result_shapes(
@@ -136,7 +142,7 @@ def values(
     for port in (*op.inputs, *op.outputs):
         if rank_parameter(port.name) in wanted:
             shape = scope[f"{port.name}_shape"] if port.shape else scope[port.name].shape
-            found |= {x: number for x, number in _of_shape(port.name, shape).items() if x in wanted}
+            found |= {x: number for x, number in of_shape(port.name, shape).items() if x in wanted}
     for name, parts in parameters_of(op).items():
         if parts[0] in wanted:
             numbers = scope[name] if len(parts) > 1 else (scope[name],)
@@ -147,8 +153,11 @@ def values(
     return found
 
 
-def _of_shape(port: str, shape: Shape) -> dict[str, int]:
-    """An axis that the port lacks has the extent 0, until the program's requirement refuses it."""
+def of_shape(port: str, shape: Shape) -> dict[str, int]:
+    """The parameters that describe a port's shape.
+
+    An axis that the port lacks has the extent 0, until the program's requirement refuses it.
+    """
     axes = range(-len(shape), len(shape))
     extents = {extent_parameter(port, k): shape[k] if k in axes else 0 for k in range(-RANK, RANK)}
     return extents | {rank_parameter(port): len(shape)}

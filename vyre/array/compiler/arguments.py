@@ -35,7 +35,7 @@ class Arguments:
         """With `shared`, an array that is passed twice is one input, so that `is` works."""
         whole = [*args, *named.values()]
         self.names = tuple(named)
-        self.tree, self._leaves = trees.flatten(
+        self.tree, self.leaves = trees.flatten(
             whole,
             lambda value: value is whole or _holds_data(value),
             lambda value: shared and isinstance(value, Array | np.ndarray),
@@ -45,11 +45,11 @@ class Arguments:
         """For each of the data, the Array that holds them, unless they are on the host."""
         self.slots: dict[int, Slot] = {}
         self.objects: dict[int, object] = {}
-        keys = tuple([self._sort(index) for index in range(len(self._leaves))])
+        keys = tuple([self._sort(index) for index in range(len(self.leaves))])
         self.key = self.tree, self.names, keys
 
     def _sort(self, index: int) -> Hashable:
-        value = self._leaves[index]
+        value = self.leaves[index]
         if _is_data(value) and (found := _as_data(value := adopted(value))):
             self.arrays.append(value if isinstance(value, Array) else None)
             self.slots[index] = found[0]
@@ -74,7 +74,7 @@ class Arguments:
 
     def stand_ins(self) -> tuple[list[Array], list[Any], dict[int, Any]]:
         """Returns the stand-ins, the arguments to trace with, and the containers in those."""
-        leaves, containers = list(self._leaves), dict[int, Any]()
+        leaves, containers = list(self.leaves), dict[int, Any]()
         for index, slot in self.slots.items():
             leaves[index] = stand_in(class_for(slot.cls, weak=slot.weak), slot.meta)
         stand_ins = [leaves[index] for index in self.slots]

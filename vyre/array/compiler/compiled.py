@@ -1,11 +1,13 @@
 """A compiled function, with its cache of traces."""
 
+import os
 import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, update_wrapper
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeGuard, TypeVar, cast, overload
 
 from vyre.array import writing
@@ -105,6 +107,20 @@ class Compiled(Generic[P, R]):
         if isinstance(trace, Eager):
             raise VyreError(f"the function {trace.reason}, so it runs without a plan", EAGER_FIX)
         return trace.graph.plan(backend_of([*arguments.data, *trace.data(values)]).limits)
+
+    def export(self, folder: str | os.PathLike[str], /, *args: Any, **named: Any) -> None:
+        """Writes the function to a folder, as an ES module that runs it on WebGPU. It needs no GPU.
+
+        The example arguments give the shapes and types, and fix the values of all but the arrays.
+        An earlier export in the folder is replaced, and other files stay. Raises Unsupported if the
+        function cannot be exported, and VyreError if the folder cannot be written.
+        """
+        # `import vyre` does not pay for the shader compiler.
+        from vyre.array.compiler.exporting import export
+
+        if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
+            raise VyreError(f"{folder!r:.80} is no folder", "pass its path, and then the arguments")
+        export(self._function, Path(folder), self._instance + args, named)
 
     def _trace(
         self, arguments: Arguments, shortcut: Signature = None
