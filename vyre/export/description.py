@@ -15,11 +15,12 @@ from typing import Any
 from vyre._version import __version__
 from vyre.backends import watchdog
 from vyre.backends.lowering import lowered
+from vyre.backends.protocol import Limits
 from vyre.codegen import wgsl
 from vyre.errors import Unsupported
 from vyre.export import signatures, work
 from vyre.export.layouts import Requirement, Text, text
-from vyre.export.planning import LIMITS, OpenConfig, estimated, values_of
+from vyre.export.planning import OpenConfig, estimated, values_of
 from vyre.export.signatures import Signature
 from vyre.export.terms import Term, Unknown, is_same, of_size
 from vyre.ir import nodes as n
@@ -39,12 +40,12 @@ Contents = bytes | memoryview
 
 
 def files_of(
-    plan: LaunchPlan, signature: Signature, constants: Sequence[memoryview]
+    plan: LaunchPlan, signature: Signature, constants: Sequence[memoryview], limits: Limits
 ) -> dict[str, Contents]:
     """Returns plan.json and the files that it names. The operands after the arguments are
     `constants`.
     """
-    writer, count = _Writer(), len(signature.inputs)
+    writer, count = _Writer(limits), len(signature.inputs)
     commands = [*map(writer.command, plan.commands)]
     found = dict.fromkeys(x for value in plan.results for x in value.checks)
     checks = [writer.check(each) for each in found if isinstance(each, Failures)]
@@ -58,7 +59,7 @@ def files_of(
     ]
     for buffers, data in zip(plan.operands[count:], constants, strict=True):
         for k, buffer in enumerate(buffers):
-            writer.constant(buffer, data[k * LIMITS.binding_bytes :][: buffer.nbytes])
+            writer.constant(buffer, data[k * limits.binding_bytes :][: buffer.nbytes])
     pace = {
         "speed": watchdog.MODEST.speed,
         "groupSpeed": watchdog.GROUP_SPEED,
@@ -75,7 +76,7 @@ def files_of(
         "checks": checks,
         "formulas": [*writer.formulas],
     }
-    return {**writer.files, PLAN: _as_json(head | {"pace": pace}, lists).encode()}
+    return {**writer.files, PLAN: _as_json(head | {"bindingBytes": limits.binding_bytes, "pace": pace}, lists).encode()}
 
 
 def _as_json(head: Json, lists: Mapping[str, Sequence[object]]) -> str:
@@ -90,7 +91,8 @@ def _as_json(head: Json, lists: Mapping[str, Sequence[object]]) -> str:
 class _Writer:
     """Numbers a plan's buffers, shaders and formulas as it meets them."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         self.files: dict[str, Contents] = {}
         self.constants: list[Json] = []
         self.shaders: list[Json] = []
@@ -142,13 +144,13 @@ class _Writer:
         return {**regions, "record": origin.record, "failures": failures}
 
     def _launch(self, launch: Launch) -> Json:
-        program, config = launch.program, launch.config
+        program, config, limits = launch.program, launch.config, self._limits
         assert isinstance(program, Sealed)
         op = program.name.partition("@")[0]
-        if not holds(LIMITS, program):
+        if not holds(limits, program):
             problem = f"the function cannot be exported: {op} is past WebGPU's default limits"
-            fix = f"give it a form with {LIMITS.workgroup_size} invocations in a workgroup"
-            raise Unsupported(problem, f"{fix}, and {LIMITS.workgroup_bytes:,} bytes of its memory")
+            fix = f"give it a form with {limits.workgroup_size} invocations in a workgroup"
+            raise Unsupported(problem, f"{fix}, and {limits.workgroup_bytes:,} bytes of its memory")
         values, used = values_of(program, launch.inputs, config), set[str]()
         steps = [*self._steps(program, program.outline.steps, values, used)]
         outputs = {x.name: y for x, y in zip(program.outputs, launch.outputs, strict=True)}

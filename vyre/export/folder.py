@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from vyre import files
@@ -10,7 +10,6 @@ from vyre.errors import VyreError
 from vyre.export import description, signatures
 from vyre.export.description import PLAN, Contents
 from vyre.export.signatures import MARK, Signature
-from vyre.plan.launches import LaunchPlan
 
 MODULE, DECLARATIONS = "index.mjs", "index.d.mts"
 _SOURCES = Path(__file__).with_name("module")
@@ -19,15 +18,13 @@ _PUBLIC = "export { DataError, VyreError, load };\n"
 _NAMED_FOR_ITS_CONTENTS = re.compile(r"(shaders/\w+-|constants/)[0-9a-f]{16}\.(wgsl|bin)")
 
 
-def write(
-    folder: Path, plan: LaunchPlan, signature: Signature, constants: Sequence[memoryview]
-) -> None:
+def write(folder: Path, signature: Signature, of_plan: Mapping[str, Contents]) -> None:
     """Writes all the files or none, and then removes those that only an earlier export needed.
 
     Raises VyreError if that would replace a file that no export has written.
     """
-    made: dict[str, Contents] = description.files_of(plan, signature, constants)
-    made |= {MODULE: module().encode(), DECLARATIONS: signatures.declarations(signature).encode()}
+    texts = {MODULE: module(), DECLARATIONS: signatures.declarations(signature)}
+    made = {**of_plan, **{name: text.encode() for name, text in texts.items()}}
     try:
         earlier = _earlier_files(folder)
         files.write({folder / name: data for name, data in made.items()})

@@ -8,7 +8,7 @@ own, whose size in the plan is 0.
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
-from vyre.backends.protocol import WEBGPU_DEFAULTS, DispatchConfig
+from vyre.backends.protocol import DispatchConfig, Limits
 from vyre.errors import DataError, Unsupported
 from vyre.export import layouts
 from vyre.export.layouts import Extents, Layout, Requirement, text
@@ -39,7 +39,6 @@ from vyre.plan.programs import adapted
 from vyre.plan.steps import Step, sized_step
 from vyre.spec.layouts import UNKNOWN
 
-LIMITS = WEBGPU_DEFAULTS
 _USUAL_BYTES, _USUAL_ELEMENTS = 1 << 20, 1 << 14
 """Guesses at an unknown length, which only choose the buffers that a pass packs together."""
 _KEEP_THE_LENGTH = "keep the length fixed, as with `where`, or return the array and go on from there"
@@ -55,18 +54,17 @@ class OpenConfig(DispatchConfig):
     requirements: Sequence[Requirement] = ()
 
 
-def launch_plan(inputs: Sequence[Leaf], results: Sequence[Node], resolve: Resolver) -> LaunchPlan:
-    """Returns the plan for a device with WebGPU's default limits. Raises Unsupported if none can
-    be made without the data.
-    """
-    placements = tuple(Placement(tuple((0, x) for x in piece_sizes(each.meta))) for each in inputs)
-    return _ExportedPlan(inputs, results, LIMITS, resolve)._launches(placements, _NoDevice())
+def launch_plan(
+    inputs: Sequence[Leaf], results: Sequence[Node], limits: Limits, resolve: Resolver
+) -> LaunchPlan:
+    """Returns the plan of a graph. Raises Unsupported if it cannot be made without the data."""
+    placements = tuple(_in_pieces(each.meta, limits.binding_bytes) for each in inputs)
+    return _ExportedPlan(inputs, results, limits, resolve)._launches(placements, _NoDevice())
 
 
-def piece_sizes(meta: Meta) -> list[int]:
-    """Returns the size of each buffer that holds a part of an operand."""
-    nbytes, most = meta.nbytes if meta.known else 0, LIMITS.binding_bytes
-    return [min(most, nbytes - at) for at in range(0, max(nbytes, 1), most)]
+def _in_pieces(meta: Meta, most: int) -> Placement:
+    nbytes = meta.nbytes if meta.known else 0
+    return Placement(tuple((0, min(most, nbytes - at)) for at in range(0, max(nbytes, 1), most)))
 
 
 def values_of(
@@ -113,10 +111,10 @@ class _Lowering(Lowering):
         op, metas = calls[-1].op.id, tuple(each.meta for each in operands)
         try:
             if not all(each.known for each in metas) or self._counts(calls, metas):
-                return self._open(sized_step(calls, metas, LIMITS), operands)
+                return self._open(sized_step(calls, metas, self._limits), operands)
             return super().step(calls, operands)
         except NeedsData:
-            reason = f"takes more than a binding of {LIMITS.binding_bytes:,} bytes"
+            reason = f"takes more than a binding of {self._limits.binding_bytes:,} bytes"
             reason += ", and the data decide where it is cut"
             raise _refusal(op, reason, "export it for less data, and call it in parts") from None
         except Undecided:
@@ -131,7 +129,7 @@ class _Lowering(Lowering):
         """Returns whether a step reports the length of a buffer that it writes."""
         if calls[-1].is_view:
             return False
-        program = sized_step(calls, metas, LIMITS).program
+        program = sized_step(calls, metas, self._limits).program
         return any(program.buffer[name].role.writable for name in program.counted)
 
     def _open(self, step: Step, operands: Sequence[Value]) -> list[Value]:
@@ -139,17 +137,17 @@ class _Lowering(Lowering):
         if any(_other_extents(meta) == 0 for meta in step.results.values() if not meta.known):
             raise Undecided
         arrays = {name: self.contiguous(operands[k]) for name, k in step.inputs.items()}
-        if any(total_bytes(each.pieces) > LIMITS.binding_bytes for each in arrays.values()):
+        if any(total_bytes(each.pieces) > self._limits.binding_bytes for each in arrays.values()):
             raise NeedsData
         program, config = _configured(step, arrays)
         bound = {name: self._builder.bindable(each.pieces) for name, each in arrays.items()}
         inputs = tuple(bound.get(each.name) or whole(Buffer(0)) for each in program.inputs)
-        sizes = _guessed_sizes(program, values_of(program, inputs, config))
+        sizes = _guessed_sizes(program, values_of(program, inputs, config), self._limits)
         outputs = {each.name: Buffer(0) for each in program.outputs}
         outputs |= {name: Buffer(meta.nbytes) for name, meta in step.results.items() if meta.known}
-        if any(each.nbytes > LIMITS.binding_bytes for each in outputs.values()):
+        if any(each.nbytes > self._limits.binding_bytes for each in outputs.values()):
             raise NeedsData
-        packed = fitting.packed(program, sizes, LIMITS)
+        packed = fitting.packed(program, sizes, self._limits)
         self._builder.commands.append(Launch(packed, inputs, (*outputs.values(),), config))
         checks = [check for each in arrays.values() for check in each.checks]
         if program.failures:
@@ -239,12 +237,12 @@ def _read_through(step: Step, walks: Mapping[str, list[Term]]) -> tuple[Sealed, 
     return final.program, {name: term for each in pairs for name, term in each}
 
 
-def _guessed_sizes(program: Program, values: Mapping[str, Term]) -> dict[str, int]:
+def _guessed_sizes(program: Program, values: Mapping[str, Term], limits: Limits) -> dict[str, int]:
     def usual(name: str) -> int:
         if name not in program.buffer:
             return 0
         return _USUAL_BYTES if program.buffer[name].type is Type.BYTES else _USUAL_ELEMENTS
 
-    length, most = evaluator(usual), LIMITS.binding_bytes // LIMITS.buffers
+    length, most = evaluator(usual), limits.binding_bytes // limits.buffers
     stored = (each for each in program.buffers if not each.role.local)
     return {x.name: min(max(length(values[x.name]), 0) * x.type.size, most) for x in stored}

@@ -19,7 +19,7 @@ from vyre.array.compiler.graphs import Graph
 from vyre.array.compiler.guards import Guard
 from vyre.array.compiler.literals import written_in
 from vyre.array.compiler.tracing import EAGER_FIX, Eager, Output, Trace, roots_of, traced
-from vyre.backends.protocol import ResidentBackend
+from vyre.backends.protocol import WEBGPU_DEFAULTS, ResidentBackend
 from vyre.calls.calling import backend_of, to_host
 from vyre.calls.observing import current_observer
 from vyre.calls.signatures import Signature, signature
@@ -120,7 +120,7 @@ class Compiled(Generic[P, R]):
 
         if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
             raise VyreError(f"{folder!r:.80} is no folder", "pass its path, and then the arguments")
-        export(self._function, Path(folder), self._instance + args, named)
+        export(self._function, Path(folder), self._instance + args, named, WEBGPU_DEFAULTS)
 
     def _trace(
         self, arguments: Arguments, shortcut: Signature = None

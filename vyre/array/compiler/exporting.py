@@ -16,11 +16,13 @@ from vyre.array.compiler.graphs import Graph, separated
 from vyre.array.compiler.literals import written_in
 from vyre.array.compiler.tracing import EAGER_FIX, Eager, Output, traced
 from vyre.array.standard_ops import tensor_op
+from vyre.backends.protocol import Limits
 from vyre.errors import Unsupported, VyreError
-from vyre.export import folder, planning
+from vyre.export import description, folder, planning
 from vyre.export.signatures import Named, Signature
 from vyre.ir import Type
 from vyre.plan.graph import Node, Result, Scalar, calls_behind
+from vyre.plan.launches import LaunchPlan
 from vyre.runtime.storage import Data, Storage
 from vyre.spec.layouts import UNKNOWN
 
@@ -38,7 +40,7 @@ class _Traced(NamedTuple):
 
 
 def export(
-    function: Callable[..., Any], path: Path, args: tuple[Any, ...], named: dict[str, Any]
+    function: Callable[..., Any], path: Path, args: tuple[Any, ...], named: dict[str, Any], limits: Limits
 ) -> None:
     """Writes the folder of a function, for arguments like these."""
     arguments = Arguments(args, named, shared=False)
@@ -51,19 +53,24 @@ def export(
     if not _is_same(example, _trace(function, arguments)):
         fix = "pass what changes, such as a random key, a counter or the time, as an array"
         raise _refusal("computes something else each time that it is called", fix)
-    resolve, found, plan = tensor_op("add").resolve, example, None
-    for free in _free_lengths(example.graph, len(names)):
+    for free in _free_lengths(example.graph, len(names), limits):
         # The function may need those lengths itself, or pass them to an op that does.
         with suppress(VyreError):
-            trial = _trace(function, _with_unknown_lengths(Arguments(args, named, shared=False), free))
-            plan, found = planning.launch_plan(trial.graph.inputs, trial.graph.results, resolve), trial
+            unmeasured = _with_unknown_lengths(Arguments(args, named, shared=False), free)
+            plan = _planned(found := _trace(function, unmeasured), limits)
             break
-    graph = found.graph
-    plan = plan or planning.launch_plan(graph.inputs, graph.results, resolve)
-    inputs = [Named(name, leaf.meta) for name, leaf in zip(names, graph.inputs, strict=False)]
+    else:
+        plan = _planned(found := example, limits)
+    inputs = [Named(name, leaf.meta) for name, leaf in zip(names, found.graph.inputs, strict=False)]
     outputs = [Named(x, y.meta) for x, y in zip(found.result_names, plan.results, strict=False)]
     signature = Signature(getattr(function, "__name__", "the function"), inputs, outputs, fixed)
-    folder.write(path, plan, signature, [*_contents(found)])
+    files = description.files_of(plan, signature, [*_contents(found)], limits)
+    folder.write(path, signature, files)
+
+
+def _planned(found: _Traced, limits: Limits) -> LaunchPlan:
+    graph = found.graph
+    return planning.launch_plan(graph.inputs, graph.results, limits, tensor_op("add").resolve)
 
 
 def _refusal(reason: str, fix: str) -> Unsupported:
@@ -116,7 +123,7 @@ def _is_same(first: _Traced, second: _Traced) -> bool:
     return all(map(np.array_equal, _contents(first), _contents(second)))
 
 
-def _free_lengths(graph: Graph, count: int) -> Iterator[Collection[int]]:
+def _free_lengths(graph: Graph, count: int, limits: Limits) -> Iterator[Collection[int]]:
     """Yields the sets of arguments whose length might be left to each call, the largest first.
 
     Those are the flat arrays of bytes that an op on bytes takes, with their offsets and sizes.
@@ -127,15 +134,20 @@ def _free_lengths(graph: Graph, count: int) -> Iterator[Collection[int]]:
             if port.type == Type.BYTES:
                 of_bytes.add(arg)
             elif port.per_record or port.cuts:
-                is_converted = isinstance(arg, Result) and arg.call.op.id in _CONVERSIONS
-                of_records.add(arg.call.args[0] if is_converted else arg)  # type: ignore[union-attr]
+                of_records.add(_unconverted(arg))
     flat = {
         k: leaf
         for k, leaf in enumerate(graph.inputs[:count])
-        if len(leaf.meta.shape) == 1 and leaf.meta.nbytes <= planning.LIMITS.binding_bytes
+        if len(leaf.meta.shape) == 1 and leaf.meta.nbytes <= limits.binding_bytes
     }
     kinds = of_bytes | of_records, of_bytes
     yield from filter(None, dict.fromkeys((*(k for k in flat if flat[k] in x),) for x in kinds))
+
+
+def _unconverted(node: Node) -> Node:
+    if isinstance(node, Result) and node.call.op.id in _CONVERSIONS:
+        return node.call.args[0]
+    return node
 
 
 def _with_unknown_lengths(arguments: Arguments, positions: Collection[int]) -> Arguments:

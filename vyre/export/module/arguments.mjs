@@ -1,8 +1,7 @@
 import { VyreError } from "./errors.mjs";
-import { BINDING_BYTES } from "./queue.mjs";
 
 /** Checks the arguments of a call, and returns the bytes of each. */
-export function bytesOfArguments({ name, inputs, fixed }, args) {
+export function bytesOfArguments({ name, inputs, fixed, bindingBytes }, args) {
   if (args.length !== inputs.length) {
     const wanted = inputs.length === 1 ? "1 argument" : `${inputs.length} arguments`;
     const call = `call it as f(${inputs.map((input) => input.name).join(", ")})`;
@@ -12,6 +11,10 @@ export function bytesOfArguments({ name, inputs, fixed }, args) {
   return inputs.map((input, k) => {
     const isNumber = ["number", "bigint", "boolean"].includes(typeof args[k]);
     const array = checked(input, input.scalar && isNumber ? arrayOf(input, args[k]) : args[k]);
+    if (input.length === null && array.byteLength > bindingBytes) {
+      const problem = `${input.name} takes ${array.byteLength} bytes`;
+      throw new VyreError(problem, `pass at most ${bindingBytes} at a time`);
+    }
     return new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
   });
 }
@@ -23,13 +26,9 @@ function checked({ name, dtype, shape, arrays, length }, array) {
     const fix = `pass ${dtype.endsWith("float16") ? "its bits in " : ""}a ${arrays[0]}`;
     throw new VyreError(`${name} is ${dtype}, and cannot be given as ${kind}`, fix);
   }
-  const problem = `${name} has the length ${array.length}`;
-  if (length === null && array.byteLength > BINDING_BYTES) {
-    throw new VyreError(problem, `pass at most ${BINDING_BYTES} bytes at a time`);
-  }
   if (length !== null && array.length !== length) {
     const fix = `pass ${length} numbers for ${dtype}[${shape.join(", ")}], or export it again`;
-    throw new VyreError(`${problem}, and was exported with ${length}`, fix);
+    throw new VyreError(`${name} has the length ${array.length}, not ${length}`, fix);
   }
   if (dtype === "bool" && array.some((each) => each > 1)) {
     throw new VyreError(`${name} is bool, and has a value over 1`, "pass only 0 and 1");

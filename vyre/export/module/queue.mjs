@@ -2,7 +2,6 @@ import { VyreError, lost, refused } from "./errors.mjs";
 
 // These are WebGPU's own flags, for which Node.js has no globals.
 const [MAP_READ, COPY_SRC, COPY_DST, UNIFORM, STORAGE] = [1, 4, 8, 64, 128];
-export const BINDING_BYTES = 128 << 20;
 const ALIGNMENT = 256;
 const MAX_GRID = 65535;
 const UNIFORM_BYTES = 64 << 10;

@@ -1,5 +1,5 @@
 import { VyreError, dataError } from "./errors.mjs";
-import { BINDING_BYTES, roundedUp } from "./queue.mjs";
+import { roundedUp } from "./queue.mjs";
 import { Values } from "./values.mjs";
 
 /** One call, which walks the plan's commands. It has its own queue, so calls may overlap. */
@@ -12,7 +12,7 @@ export class Run {
   *all(args) {
     const { plan, memory, queue } = this;
     for (const [k, { buffers }] of plan.inputs.entries()) {
-      const piece = (at) => args[k].subarray(at * BINDING_BYTES, (at + 1) * BINDING_BYTES);
+      const piece = (at) => args[k].subarray(at * plan.bindingBytes, (at + 1) * plan.bindingBytes);
       for (const [at, id] of buffers.entries()) memory.set(id, queue.upload(piece(at)));
     }
     for (const command of plan.commands) {
@@ -37,7 +37,8 @@ export class Run {
     const estimated = written.filter(({ room }) => room);
     for (const { room } of estimated) values.set(room, 0);
     for (const { room, length, size } of estimated) {
-      if (values.get(length) * size > BINDING_BYTES) values.set(room, BINDING_BYTES / size);
+      const most = this.plan.bindingBytes / size;
+      if (values.get(length) > most) values.set(room, most);
     }
     // Each attempt reports its failures anew.
     while (!(yield* this.#attempt(launch, values, views))) this.unread = this.plan.checks;
@@ -46,7 +47,7 @@ export class Run {
   /** Returns whether every buffer was long enough. If not, `values` now has the rooms to try. */
   *#attempt(launch, values, views) {
     const { op, written, steps, report } = launch;
-    const error = obstacle(launch, values);
+    const error = obstacle(launch, values, this.plan.bindingBytes);
     if (error) {
       // Lengths that do not fit may come from bad data, whose own error says more.
       yield* this.#checkedRead([]);
@@ -125,13 +126,13 @@ export class Run {
 }
 
 /** Returns the error that keeps a launch from running with these lengths, if there is one. */
-function obstacle({ op, requirements, written }, values) {
+function obstacle({ op, requirements, written }, values, most) {
   const broken = requirements.find(({ condition }) => !values.get(condition));
   if (broken) return new VyreError(values.text(broken.problem), values.text(broken.fix));
   for (const { name, size, length } of written) {
     const bytes = values.get(length) * size;
-    if (bytes < 0 || bytes > BINDING_BYTES) {
-      const problem = `'${name}' of ${op} would take ${bytes} bytes, of 0 to ${BINDING_BYTES}`;
+    if (bytes < 0 || bytes > most) {
+      const problem = `'${name}' of ${op} would take ${bytes} bytes, and may take 0 to ${most}`;
       return new VyreError(problem, bytes < 0 ? "pass a longer input" : "pass less data at a time");
     }
   }
