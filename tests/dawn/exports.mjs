@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import { create } from "webgpu";
 
 // Dawn shuts down when this object is collected, so it stays reachable to the end.
-globalThis.gpu = create([]);
+globalThis.gpu = create(["backend=vulkan"]);
 const adapter = await globalThis.gpu.requestAdapter();
 const device = await adapter.requestDevice();
 

@@ -16,7 +16,7 @@ from vyre.backends.protocol import WEBGPU_DEFAULTS
 PRELUDE = """
 import assert from "node:assert/strict";
 import { create } from "webgpu";
-globalThis.gpu = create([]);
+globalThis.gpu = create(["backend=vulkan"]);
 const newDevice = async () => (await gpu.requestAdapter()).requestDevice();
 const device = await newDevice();
 """

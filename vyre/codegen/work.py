@@ -17,10 +17,10 @@ from vyre.ir.types import Type
 
 _ACCESS, _LOCAL_ACCESS, _EXCHANGE, _DIVISION, _LONG_DIVISION = 16, 2, 32, 16, 512
 """What these cost, where a simple operator costs 1."""
-_FEWEST_OUTER, _FEWEST_INNER, _MOST_TRIPS = 64, 4, 65_535
+FEWEST_OUTER, FEWEST_INNER, MOST_TRIPS = 64, 4, 65_535
 """The range of the guess for a loop that the data decide. Mesa allows no more."""
 _LONGEST_FORMULA = 100
-_GROUP, _GROUPS = n.Param("the group", Type.U32), n.Param("the groups", Type.U32)
+GROUP, GROUPS = n.Param("the group", Type.U32), n.Param("the groups", Type.U32)
 """No name in a program has a space."""
 
 
@@ -33,35 +33,35 @@ class _Known(NamedTuple):
     """Whether it is only that of the first invocation, or of a loop's first trip."""
 
 
-class _Loop(NamedTuple):
+class Loop(NamedTuple):
     span: n.Expr | None
     """The stop less the start, unless the data decide it."""
     step: int
     may_leave: bool
-    body: "_Cost"
+    body: "Cost"
 
 
 class _Branch(NamedTuple):
     condition: n.Expr | None
-    then: "_Cost"
-    otherwise: "_Cost"
+    then: "Cost"
+    otherwise: "Cost"
 
 
-class _Cost(NamedTuple):
+class Cost(NamedTuple):
     """The operations of a block: a number, and the parts that depend on a call's sizes."""
 
     fixed: int = 0
-    parts: tuple[_Loop | _Branch, ...] = ()
+    parts: tuple[Loop | _Branch, ...] = ()
 
     def given(self, values: Mapping[str, int], share: int) -> int:
         """`share` is the guess for the trips of a loop that the data decide."""
         total = self.fixed
         for part in self.parts:
-            if isinstance(part, _Loop):
+            if isinstance(part, Loop):
                 trips = -(-max(size(part.span, values), 0) // part.step) if part.span else share
                 trips = min(trips, share) if part.may_leave else trips
                 if trips:
-                    total += trips * part.body.given(values, max(share // trips, _FEWEST_INNER))
+                    total += trips * part.body.given(values, max(share // trips, FEWEST_INNER))
             elif part.condition:
                 arm = part.then if size(part.condition, values) else part.otherwise
                 total += arm.given(values, share)
@@ -74,7 +74,7 @@ class _Cost(NamedTuple):
 class Work:
     """The estimate for one pass, as a function of a call's sizes."""
 
-    cost: _Cost
+    cost: Cost
     group_size: int
     buffers: tuple[str, ...]
 
@@ -86,8 +86,8 @@ class Work:
         if not self.cost.parts:
             return self.group_size * self.cost.fixed
         longest = max((values[name] for name in self.buffers), default=0)
-        share = min(max(longest // (groups * self.group_size), _FEWEST_OUTER), _MOST_TRIPS)
-        sample = {**values, _GROUP.name: (groups - 1) // 2, _GROUPS.name: groups}
+        share = min(max(longest // (groups * self.group_size), FEWEST_OUTER), MOST_TRIPS)
+        sample = {**values, GROUP.name: (groups - 1) // 2, GROUPS.name: groups}
         return self.group_size * self.cost.given(sample, share)
 
 
@@ -106,17 +106,17 @@ class _Estimator:
         self._program = program
         self._ids = {
             "local_id": _Known(u32(0), varies=True),
-            "global_id": _Known(apply("mul", _GROUP, u32(kernel.group_size)), 3, varies=True),
-            "group_id": _Known(_GROUP),
-            "group_count": _Known(_GROUPS),
+            "global_id": _Known(apply("mul", GROUP, u32(kernel.group_size)), 3, varies=True),
+            "group_id": _Known(GROUP),
+            "group_count": _Known(GROUPS),
         }
-        self._calls: dict[object, _Cost] = {}
+        self._calls: dict[object, Cost] = {}
 
-    def body(self, body: n.Block, arguments: _Scope) -> _Cost:
+    def body(self, body: n.Block, arguments: _Scope) -> Cost:
         return self._block(body, arguments, tree.assigned(body))
 
-    def _block(self, body: n.Block, outer: _Scope, changing: set[str]) -> _Cost:
-        scope, costs = dict(outer), list[_Cost]()
+    def _block(self, body: n.Block, outer: _Scope, changing: set[str]) -> Cost:
+        scope, costs = dict(outer), list[Cost]()
         for stmt in body:
             costs += (self._own(node, scope) for node in (stmt, *tree.walk(tree.operands(stmt))))
             match stmt:
@@ -126,16 +126,16 @@ class _Estimator:
                     costs.append(self._branch(stmt, scope, changing))
                 case n.Loop():
                     costs.append(self._loop(stmt, scope, changing))
-        return _Cost(sum(x.fixed for x in costs), tuple(part for x in costs for part in x.parts))
+        return Cost(sum(x.fixed for x in costs), tuple(part for x in costs for part in x.parts))
 
-    def _branch(self, branch: n.If, scope: _Scope, changing: set[str]) -> _Cost:
+    def _branch(self, branch: n.If, scope: _Scope, changing: set[str]) -> Cost:
         arms = [self._block(arm, scope, changing) for arm in (branch.then, branch.otherwise)]
         if not any(arm.parts for arm in arms):
             return max(arms)
         known = self._known(branch.condition, scope)
-        return _Cost(0, (_Branch(known.formula if known and not known.varies else None, *arms),))
+        return Cost(0, (_Branch(known.formula if known and not known.varies else None, *arms),))
 
-    def _loop(self, loop: n.Loop, scope: _Scope, changing: set[str]) -> _Cost:
+    def _loop(self, loop: n.Loop, scope: _Scope, changing: set[str]) -> Cost:
         start, stop = self._known(loop.start, scope), self._known(loop.stop, scope)
         counter = start and start._replace(varies=True)
         body = self._block(loop.body, scope | {loop.name: counter}, changing)
@@ -143,29 +143,29 @@ class _Estimator:
         may_leave = _may_leave(loop.body)
         if span and not body.parts and all(isinstance(x, n.Literal) for x in span.args):
             trips = -(-max(size(span, {}), 0) // loop.step)
-            if trips <= _FEWEST_OUTER or not may_leave:
-                return _Cost(trips * body.fixed)
-        return _Cost(0, (_Loop(span, loop.step, may_leave, body),))
+            if trips <= FEWEST_OUTER or not may_leave:
+                return Cost(trips * body.fixed)
+        return Cost(0, (Loop(span, loop.step, may_leave, body),))
 
-    def _own(self, node: tree.Node, scope: _Scope) -> _Cost:
+    def _own(self, node: tree.Node, scope: _Scope) -> Cost:
         """Returns the cost of a node without its operands and its blocks."""
         match node:
             case n.Call():
                 return self._call(node, scope)
             case n.Load() | n.Store() | n.Atomic():
                 is_local = self._program.buffer[node.buffer].role.local
-                return _Cost(_LOCAL_ACCESS if is_local else _ACCESS)
+                return Cost(_LOCAL_ACCESS if is_local else _ACCESS)
             case n.Barrier() | n.Collective():
-                return _Cost(_EXCHANGE)
+                return Cost(_EXCHANGE)
             case n.Apply() if is_loop(node):
-                return _Cost(_LONG_DIVISION)
+                return Cost(_LONG_DIVISION)
             case n.Apply("div" | "mod", (_, divisor)) if not isinstance(divisor, n.Literal):
-                return _Cost(_DIVISION)
+                return Cost(_DIVISION)
             case n.Apply(op) if op not in ("bitcast", "lane", "pack"):
-                return _Cost(1)
-        return _Cost(int(isinstance(node, n.If | n.Loop)))
+                return Cost(1)
+        return Cost(int(isinstance(node, n.If | n.Loop)))
 
-    def _call(self, call: n.Call, scope: _Scope) -> _Cost:
+    def _call(self, call: n.Call, scope: _Scope) -> Cost:
         function = self._program.function[call.function]
         if function.name not in self._calls:
             self._calls[function.name] = self.body(function.body, {})

@@ -147,7 +147,7 @@ class _Lowering(Lowering):
         outputs |= {name: Buffer(meta.nbytes) for name, meta in step.results.items() if meta.known}
         if any(each.nbytes > self._limits.binding_bytes for each in outputs.values()):
             raise NeedsData
-        packed = fitting.packed(program, sizes, self._limits)
+        packed, _ = fitting.packed(program, sizes, self._limits)
         self._builder.commands.append(Launch(packed, inputs, (*outputs.values(),), config))
         checks = [check for each in arrays.values() for check in each.checks]
         if program.failures:

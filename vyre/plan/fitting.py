@@ -262,7 +262,7 @@ def _added(builder: Builder, fitted: Fit, inputs: Mapping[str, tuple[Region, ...
     # Paging leaves the buffers in their order, with the pages of each in its place.
     names = (b.name for b in final.program.buffers if not b.role.local)
     sizes = (size for b in program.buffers if not b.role.local for size in pages[b.name])
-    bindable, in_packs = _packed(
+    bindable, in_packs = packed(
         final.program, dict(zip(names, sizes, strict=True)), builder.limits
     )
     builder.commands.append(
@@ -275,7 +275,7 @@ def _added(builder: Builder, fitted: Fit, inputs: Mapping[str, tuple[Region, ...
     return Launched(program, outputs, tuple(dict.fromkeys(checks)))
 
 
-def _packed(program: Sealed, sizes: Mapping[str, int], limits: Limits) -> tuple[Sealed, int]:
+def packed(program: Sealed, sizes: Mapping[str, int], limits: Limits) -> tuple[Sealed, int]:
     """Returns a program with packs where a pass would bind too many buffers, and their bytes."""
     packs = packs_for(program.needs, sizes, limits.buffers, limits.binding_bytes)
     nbytes = sum(sizes[name] for _, each in packs for members in each for name in members)

@@ -39,10 +39,10 @@ def within_limits(op: Definition, settings: Settings, form: Form, limits: Limits
         return form
     others = sorted(op.sizes_of(find_variant(op, form.variant))[1:], reverse=True)
     forms = (form._replace(group_size=size) for size in (form.group_size, *others))
-    return next((x for x in forms if _holds(limits, sealed_program(op, settings, *x))), None)
+    return next((x for x in forms if holds(limits, sealed_program(op, settings, *x))), None)
 
 
-def _holds(limits: Limits, program: Sealed) -> bool:
+def holds(limits: Limits, program: Sealed) -> bool:
     return all(
         each.workgroup_bytes <= limits.workgroup_bytes and each.group_size <= limits.workgroup_size
         for each in program.needs.values()
