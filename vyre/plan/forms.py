@@ -43,6 +43,7 @@ def within_limits(op: Definition, settings: Settings, form: Form, limits: Limits
 
 
 def holds(limits: Limits, program: Sealed) -> bool:
+    """Returns whether a backend can hold a workgroup of each pass of a program."""
     return all(
         each.workgroup_bytes <= limits.workgroup_bytes and each.group_size <= limits.workgroup_size
         for each in program.needs.values()
