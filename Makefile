@@ -5,7 +5,7 @@ PACKAGES := lz4 openssh-client mesa-vulkan-drivers libvulkan1 libegl1 libegl-mes
 DAWN := tests/dawn/node_modules/.package-lock.json
 LAVAPIPE := tests/dawn/lavapipe
 
-.PHONY: demo test test-full check lint drift bytecode drivers dawn hooks reference
+.PHONY: demo test test-full check lint drift bytecode drivers dawn browser hooks reference
 
 demo: $(INSTALLED)
 	$(BIN)/vyre generate
@@ -15,10 +15,10 @@ demo: $(INSTALLED)
 # Each worker takes a run of neighbouring tests, so that it compiles their programs once.
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 
-test: check drivers dawn
+test: check drivers dawn browser
 	$(PYTEST) --maxprocesses 8
 
-test-full: check drivers dawn
+test-full: check drivers dawn browser
 	$(PYTEST) --maxprocesses 4 -m "" --hypothesis-profile full
 
 check: bytecode
@@ -67,6 +67,13 @@ $(DAWN): tests/dawn/package.json tests/dawn/package-lock.json
 
 reference: $(INSTALLED)
 	$(BIN)/python -m vyre_tools.reference > docs/reference.md
+
+# Headless Chromium opens the example page. Without it that test skips, or in CI fails.
+browser:
+	@if command -v chromium >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium || true; \
+	else echo "To run every test, first run: sudo apt-get install chromium"; fi
 
 hooks: $(INSTALLED)
 	$(BIN)/pre-commit install

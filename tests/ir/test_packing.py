@@ -1,11 +1,13 @@
 """Packing a pass's buffers changes how many it binds, and none of its results."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from tests.support.arrays import random_array
+from tests.support.launches import launches
 from tests.support.sweeps import slow
 from vyre import DispatchConfig, Limits
 from vyre.backends.reference import ReferenceBackend
@@ -36,6 +38,15 @@ def test_a_random_program_gives_the_same_bytes(count):
                 ReferenceBackend(), case.program, case.inputs, case.config, 2
             )
             assert found == expected, seed
+
+
+def test_wgpu_packs_a_program_that_it_is_given_whole(wgpu_device, monkeypatch):
+    case = random_case(random.Random(0))
+    monkeypatch.setattr(wgpu_device, "limits", replace(wgpu_device.limits, buffers=3))
+    with launches() as programs:
+        found = wgpu_device.dispatch(case.program, case.inputs, case.config)
+    assert found == ReferenceBackend().dispatch(case.program, case.inputs, case.config)
+    assert "written_pack" in programs[0].buffer
 
 
 @pytest.mark.parametrize("type", ELEMENTS)
