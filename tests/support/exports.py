@@ -24,11 +24,12 @@ const device = await newDevice();
 
 @dataclass
 class Case:
-    """The first call gives the example arguments. With no others, the results must be no error."""
+    """The first call gives the example arguments. Unless it `only_fails`, one gives results."""
 
     function: Any
     calls: list[tuple]
     binding_bytes: int = WEBGPU_DEFAULTS.binding_bytes
+    only_fails: bool = False
 
 
 def case(function, *arguments, also=(), **options):
@@ -47,7 +48,8 @@ def node(*args, stdin=None):
     done = subprocess.run(
         ["node", *args],
         cwd=dawn.FOLDER,
-        env=dawn.environment(),
+        # Mesa then compiles a shader in two thirds of the time.
+        env=dawn.environment() | {"GALLIVM_PERF": "nopt"},
         input=stdin,
         capture_output=True,
         text=True,
@@ -72,7 +74,7 @@ def differences(cases, root):
         limits = replace(WEBGPU_DEFAULTS, binding_bytes=each.binding_bytes)
         exporting.export(each.function, folder, (*map(vyre.asarray, calls[0]),), {}, limits)
         wanted.append([_in_python(each.function, call) for call in calls])
-        assert len(calls) > 1 or isinstance(wanted[-1][0], list), wanted[-1]
+        assert each.only_fails != any(isinstance(x, list) for x in wanted[-1]), wanted[-1]
         files = [
             [_stored(x, root / f"{number}-in-{k}-{j}") for j, x in enumerate(call)]
             for k, call in enumerate(calls)

@@ -76,7 +76,10 @@ def files_of(
         "checks": checks,
         "formulas": [*writer.formulas],
     }
-    return {**writer.files, PLAN: _as_json(head | {"bindingBytes": limits.binding_bytes, "pace": pace}, lists).encode()}
+    return {
+        **writer.files,
+        PLAN: _as_json(head | {"bindingBytes": limits.binding_bytes, "pace": pace}, lists).encode(),
+    }
 
 
 def _as_json(head: Json, lists: Mapping[str, Sequence[object]]) -> str:
@@ -200,7 +203,9 @@ class _Writer:
                 case n.Repeat(counter, count, inner, flag):
                     if not is_same(times := of_size(count, values), 0):
                         body = [*([n.Clear(flag)] if flag else ()), *inner]
-                        made = self._steps(program, body, {**values, counter: Unknown(counter)}, used)
+                        made = self._steps(
+                            program, body, {**values, counter: Unknown(counter)}, used
+                        )
                         repeat = {"counter": counter, "times": self._term(times), "flag": flag}
                         yield {**repeat, "steps": [*made]}
                 case n.Pass() if not is_same(groups := of_size(step.groups, values), 0):
@@ -256,7 +261,10 @@ class _Writer:
             return term.name
         if id(term) not in self._terms:
             formula = term.name, *map(self._term, term.args)
-            self._terms[id(term)] = term, f"#{self.formulas.setdefault(formula, len(self.formulas))}"
+            self._terms[id(term)] = (
+                term,
+                f"#{self.formulas.setdefault(formula, len(self.formulas))}",
+            )
         return self._terms[id(term)][1]
 
 

@@ -33,7 +33,6 @@ from vyre.plan.launches import (
 )
 from vyre.plan.lowering import Lowering
 from vyre.plan.memory import NeedsData
-from vyre.plan.pieces import total_bytes
 from vyre.plan.planner import Plan
 from vyre.plan.programs import adapted
 from vyre.plan.steps import Step, sized_step
@@ -41,7 +40,7 @@ from vyre.spec.layouts import UNKNOWN
 
 _USUAL_BYTES, _USUAL_ELEMENTS = 1 << 20, 1 << 14
 """Guesses at an unknown length, which only choose the buffers that a pass packs together."""
-_KEEP_THE_LENGTH = "keep the length fixed, as with `where`, or return the array and go on from there"
+_KEEP_THE_LENGTH = "keep the length fixed, as with `where`, or return that array"
 
 
 @dataclass(frozen=True)
@@ -136,18 +135,20 @@ class _Lowering(Lowering):
         """Adds the launch of a step, with formulas for its sizes."""
         if any(_other_extents(meta) == 0 for meta in step.results.values() if not meta.known):
             raise Undecided
-        arrays = {name: self.contiguous(operands[k]) for name, k in step.inputs.items()}
-        if any(total_bytes(each.pieces) > self._limits.binding_bytes for each in arrays.values()):
+        most = self._limits.binding_bytes
+        if any(each.meta.known and each.meta.nbytes > most for each in operands):
             raise NeedsData
+        arrays = {name: self.contiguous(operands[k]) for name, k in step.inputs.items()}
         program, config = _configured(step, arrays)
         bound = {name: self._builder.bindable(each.pieces) for name, each in arrays.items()}
         inputs = tuple(bound.get(each.name) or whole(Buffer(0)) for each in program.inputs)
-        sizes = _guessed_sizes(program, values_of(program, inputs, config), self._limits)
+        values = values_of(program, inputs, config)
+        sizes = {x.name: values[x.name] * x.type.size for x in program.buffers if not x.role.local}
+        if any(isinstance(each, int) and each > most for each in sizes.values()):
+            raise NeedsData
         outputs = {each.name: Buffer(0) for each in program.outputs}
         outputs |= {name: Buffer(meta.nbytes) for name, meta in step.results.items() if meta.known}
-        if any(each.nbytes > self._limits.binding_bytes for each in outputs.values()):
-            raise NeedsData
-        packed, _ = fitting.packed(program, sizes, self._limits)
+        packed, _ = fitting.packed(program, _guessed(program, sizes, self._limits), self._limits)
         self._builder.commands.append(Launch(packed, inputs, (*outputs.values(),), config))
         checks = [check for each in arrays.values() for check in each.checks]
         if program.failures:
@@ -237,12 +238,13 @@ def _read_through(step: Step, walks: Mapping[str, list[Term]]) -> tuple[Sealed, 
     return final.program, {name: term for each in pairs for name, term in each}
 
 
-def _guessed_sizes(program: Program, values: Mapping[str, Term], limits: Limits) -> dict[str, int]:
+def _guessed(program: Program, sizes: Mapping[str, Term], limits: Limits) -> dict[str, int]:
+    """Returns likely sizes, small enough that any of the buffers fit in one pack."""
+
     def usual(name: str) -> int:
         if name not in program.buffer:
             return 0
         return _USUAL_BYTES if program.buffer[name].type is Type.BYTES else _USUAL_ELEMENTS
 
-    length, most = evaluator(usual), limits.binding_bytes // limits.buffers
-    stored = (each for each in program.buffers if not each.role.local)
-    return {x.name: min(max(length(values[x.name]), 0) * x.type.size, most) for x in stored}
+    guess, most = evaluator(usual), limits.binding_bytes // (2 * len(sizes))
+    return {name: min(max(guess(each), 0), most) for name, each in sizes.items()}

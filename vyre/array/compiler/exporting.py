@@ -40,7 +40,11 @@ class _Traced(NamedTuple):
 
 
 def export(
-    function: Callable[..., Any], path: Path, args: tuple[Any, ...], named: dict[str, Any], limits: Limits
+    function: Callable[..., Any],
+    path: Path,
+    args: tuple[Any, ...],
+    named: dict[str, Any],
+    limits: Limits,
 ) -> None:
     """Writes the folder of a function, for arguments like these."""
     arguments = Arguments(args, named, shared=False)
@@ -48,7 +52,9 @@ def export(
     for name, slot in zip(names, arguments.slots.values(), strict=True):
         if domain := slot.meta.domain:
             fix = "pass plain integers, and put them in the domain inside the function"
-            raise _refusal(f"takes {name} in {domain}, and a typed array may hold other values", fix)
+            raise _refusal(
+                f"takes {name} in {domain}, and a typed array may hold other values", fix
+            )
     example = _trace(function, arguments)
     if not _is_same(example, _trace(function, arguments)):
         fix = "pass what changes, such as a random key, a counter or the time, as an array"
@@ -92,7 +98,7 @@ def _trace(function: Callable[..., Any], arguments: Arguments) -> _Traced:
     for name, index in _paths("result", trace.returned, trace.leaves):
         if not isinstance(leaf := trace.leaves[index], Output | Route):
             fix = "return only arrays that ops compute, alone or in tuples, lists and dicts"
-            raise _refusal(f"gives {name} as a {type(leaf).__name__}", fix)
+            raise _refusal(f"gives {name} as a value of the type {type(leaf).__name__}", fix)
         array = made[leaf.number] if isinstance(leaf, Output) else leaf.follow(given, made, values)
         names.append(name)
         nodes.append(node_of(array))
@@ -173,7 +179,9 @@ def _argument_names(
     for root, tree in zip((*own, *arguments.names), values, strict=True):
         for name, index in _paths(root, tree, arguments.leaves):
             found.setdefault(index, name)
-    numbers = (x for k, x in found.items() if type(arguments.leaves[k]) in (int, float, complex, bool))
+    numbers = (
+        x for k, x in found.items() if type(arguments.leaves[k]) in (int, float, complex, bool)
+    )
     return [found[index] for index in arguments.slots], [*numbers]
 
 

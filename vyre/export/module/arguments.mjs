@@ -23,7 +23,7 @@ function checked({ name, dtype, shape, arrays, length }, array) {
   const isView = ArrayBuffer.isView(array);
   const kind = isView ? array[Symbol.toStringTag] : (array?.constructor?.name ?? array);
   if (!isView || !arrays.includes(kind)) {
-    const fix = `pass ${dtype.endsWith("float16") ? "its bits in " : ""}a ${arrays[0]}`;
+    const fix = `pass ${dtype.endsWith("float16") ? "its bits" : "it"} as ${arrays[0]}`;
     throw new VyreError(`${name} is ${dtype}, and cannot be given as ${kind}`, fix);
   }
   if (length !== null && array.length !== length) {
