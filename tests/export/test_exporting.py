@@ -64,10 +64,10 @@ def test_an_old_plan_has_only_its_own_kinds_of_file_removed(tmp_path):
 def test_a_folder_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "shaders").write_text("a file")
     for folder in (tmp_path, tmp_path / "shaders"):
-        with pytest.raises(xp.VyreError, match="shaders.* cannot be written: .* Fix: "):
+        with pytest.raises(xp.VyreError, match=r"shaders.* cannot be written: .* Fix: "):
             ADD.export(folder, X)
     assert contents(tmp_path) == {"shaders": b"a file"}
-    with pytest.raises(xp.VyreError, match="is no folder. Fix: pass its path"):
+    with pytest.raises(xp.VyreError, match=r"is no folder\. Fix: pass its path"):
         ADD.export(X)
 
 
@@ -157,7 +157,8 @@ def test_sizes_and_work_as_formulas_are_those_of_the_backends(id):
         evaluate = terms.evaluator(values.__getitem__)
         for kernel in passes(program):
             groups, estimate = terms.of_size(kernel.groups, unknown), entries[kernel.name].work
-            assert evaluate(groups) == (number := size(kernel.groups, values))
+            number = size(kernel.groups, values)
+            assert evaluate(groups) == number
             if number:
                 formula = work.per_group(estimate, unknown, groups)
                 assert evaluate(formula) == estimate.per_group(values, number)

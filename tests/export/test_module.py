@@ -38,8 +38,8 @@ def test_wrong_arguments_are_named_with_a_fix(folder):
     for (const k of [2, 2n, Int16Array.of(2)]) {
       assert.deepEqual(await f(x, mask, k), [Int32Array.of(21, 8, 23)]);
     }
-    const count = "shifted takes 3 arguments, not 4. Fix: call it as f(x, mask, k), since the export";
-    await rejects(f(x, mask, 2, 10), `${count} has fixed step.`);
+    const count = "shifted takes 3 arguments, not 4. Fix: call it as f(x, mask, k), since the";
+    await rejects(f(x, mask, 2, 10), `${count} export has fixed step.`);
     await rejects(f([1, 2, 3], mask, 2), /^x is int32, and cannot be given as Array. Fix: /);
     await rejects(f(new Uint32Array(3), mask, 2), /as Uint32Array. Fix: pass it as Int32Array.$/);
     await rejects(f(x, undefined, 2), /^mask is bool, and cannot be given as undefined/);

@@ -34,6 +34,8 @@ class _Known(NamedTuple):
 
 
 class Loop(NamedTuple):
+    """A loop whose trips depend on a call."""
+
     span: n.Expr | None
     """The stop less the start, unless the data decide it."""
     step: int

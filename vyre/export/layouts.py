@@ -6,6 +6,7 @@ from functools import reduce
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from vyre.errors import VyreError
 from vyre.export.terms import Term, Undecided, Unknown, apply, greatest, is_same, least, product
 from vyre.ir.types import Type
 from vyre.plan.graph import Call
@@ -98,6 +99,13 @@ class Layout(formulas.Scope):
             said = text(f"{self._owner}: ", self._checked(problem)), text(self._checked(fix))
             self.requirements.append(Requirement(holds if isinstance(holds, Unknown) else 0, *said))
 
+    def _checked(self, node: ast.expr) -> Any:
+        try:
+            return super()._checked(node)
+        except VyreError:
+            # The trace has checked the call, so it is an Unknown that a function could not take.
+            raise Undecided from None
+
     def _evaluate(self, node: ast.expr | None, local: Mapping[str, object]) -> Any:
         def value(each: ast.expr) -> Any:
             return self._value(each, local)
@@ -144,7 +152,7 @@ def _as_unsigned(term: Term) -> Term:
     return apply("select", wraps, term + (1 << 32), term)
 
 
-def _either(condition: Unknown, yes: Any, no: Any) -> Any:
+def _either(condition: Term, yes: Any, no: Any) -> Any:
     if isinstance(yes, tuple) and isinstance(no, tuple) and len(yes) == len(no):
         return tuple(_either(condition, *pair) for pair in zip(yes, no, strict=True))
     if isinstance(yes, int | Unknown) and isinstance(no, int | Unknown):

@@ -1,6 +1,5 @@
 """How JavaScript sees a function's arguments and results, in plan.json and in index.d.mts."""
 
-import json
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -26,6 +25,9 @@ export interface Device {{
   readonly queue: object;
   createComputePipelineAsync(descriptor: never): Promise<unknown>;
 }}
+
+/** A typed array with an ArrayBuffer of its own, in any version of TypeScript. */
+export type Owned<T extends {{ slice(): unknown }}> = ReturnType<T["slice"]>;
 
 export interface Exported {{
   /**
@@ -89,13 +91,13 @@ def described(array: Named) -> dict[str, Any]:
 def declarations(signature: Signature) -> str:
     """Returns the text of index.d.mts."""
     arrays = (*signature.inputs, *signature.outputs)
-    outputs = (f"{_identifier(x.name)}: {_typed_arrays(x.meta.type)[0]}" for x in signature.outputs)
+    kinds = ((x.name, _typed_arrays(x.meta.type)[0]) for x in signature.outputs)
     return _DECLARATIONS.format(
         mark=MARK,
         name=_identifier(signature.name),
         arrays="\n".join(f"   * - {_identifier(x.name)}: {_summary(x)}" for x in arrays),
         inputs=", ".join(f"{_identifier(x.name)}: {_accepted(x.meta)}" for x in signature.inputs),
-        outputs=", ".join(outputs),
+        outputs=", ".join(f"{_identifier(name)}: Owned<{kind}>" for name, kind in kinds),
     )
 
 
@@ -124,8 +126,8 @@ def _accepted(meta: Meta) -> str:
 
 
 def _summary(array: Named) -> str:
-    found = described(array)
-    return found["dtype"] + json.dumps(found["shape"]).replace("null", "?")
+    extents = ("?" if each == UNKNOWN else str(each) for each in array.meta.shape)
+    return f"{array.meta.type.row.numpy}[{', '.join(extents)}]"
 
 
 def _identifier(name: str) -> str:

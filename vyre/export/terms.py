@@ -47,8 +47,7 @@ class Unknown:
     __rsub__ = _binary("sub", reflected=True)
     __rmul__ = _binary("mul", reflected=True)
     __rfloordiv__ = _binary("div", reflected=True)
-    __lt__, __le__, __gt__, __ge__ = map(_binary, "lt le gt ge".split())
-    __eq__, __ne__ = map(_binary, ("eq", "ne"))  # type: ignore[assignment]
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(_binary, "eq ne lt le gt ge".split())
 
     def __neg__(self) -> "Term":
         return apply("sub", 0, self)

@@ -25,6 +25,8 @@ def _operations(cost: work.Cost, values: Mapping[str, Term], share: Term) -> Ter
                 total += trips * _operations(part.body, values, inner)
         else:
             arms = [_operations(arm, values, share) for arm in (part.then, part.otherwise)]
-            chosen = part.condition and apply("select", of_size(part.condition, values), *arms)
-            total += greatest(*arms) if chosen is None else chosen
+            if part.condition:
+                total += apply("select", of_size(part.condition, values), *arms)
+            else:
+                total += greatest(*arms)
     return total

@@ -262,9 +262,7 @@ def _added(builder: Builder, fitted: Fit, inputs: Mapping[str, tuple[Region, ...
     # Paging leaves the buffers in their order, with the pages of each in its place.
     bound = (b.name for b in final.program.buffers if not b.role.local)
     sizes = (size for b in program.buffers if not b.role.local for size in pages[b.name])
-    bindable, in_packs = packed(
-        final.program, dict(zip(bound, sizes, strict=True)), builder.limits
-    )
+    bindable, in_packs = packed(final.program, dict(zip(bound, sizes, strict=True)), builder.limits)
     builder.commands.append(
         Launch(bindable, tuple(regions), written, config, request.scalars, scratch + in_packs)
     )

@@ -38,7 +38,8 @@ export async function load(device) {
       queue.destroy();
     }
   }
-  const described = (all) => all.map(({ name, dtype, shape }) => ({ name, dtype, shape: [...shape] }));
+  const described = (all) =>
+    all.map(({ name, dtype, shape }) => ({ name, dtype, shape: [...shape] }));
   const [inputs, outputs] = [plan.inputs, plan.outputs].map(described);
   return Object.assign(call, { inputs, outputs, destroy });
 }

@@ -108,7 +108,10 @@ export class Run {
     for (const check of ready) {
       const marks = new Uint32Array(contents.shift());
       if (marks.some(Boolean)) {
-        const more = yield* this.queue.read([this.#views(check.offsets), this.#views(check.values)]);
+        const more = yield* this.queue.read([
+          this.#views(check.offsets),
+          this.#views(check.values),
+        ]);
         throw dataError(check, marks, ...more.map((each) => new BigInt64Array(each)));
       }
     }

@@ -1,4 +1,4 @@
-// The operators of formulas. They are exact, they divide as Python does, and a zero divisor gives 0.
+// The operators of formulas are exact. They divide as Python does, and a zero divisor gives 0.
 const OPERATORS = {
   add: (a, b) => a + b,
   sub: (a, b) => a - b,
