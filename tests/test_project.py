@@ -6,6 +6,7 @@ import zipfile
 import zlib
 
 from tests.support.specs import ROOT, python
+from vyre.export import folder
 
 ON_REFERENCE = os.environ | {"VYRE_BACKEND": "reference"}
 
@@ -26,6 +27,8 @@ def test_the_wheel_holds_only_vyre_names_and_all_that_its_commands_need(tmp_path
     assert (
         run("-m", "vyre_tools", "run", "hash.crc32", wheel) == f"{zlib.crc32(wheel.read_bytes())}\n"
     )
+    run("-c", "import vyre; vyre.compile(lambda x: x + 1).export('f', vyre.arange(3))")
+    assert (tmp_path / "f/index.mjs").read_text("utf-8") == folder.module()
     run("-m", "vyre_tools", "new", "my.op", "--archetype", "ternary", "--specs", "specs")
     run("-m", "vyre_tools", "generate", "--specs", "specs", "--out", "my_ops")
     assert run("-c", "import my_ops; print(my_ops.my.op(1, 2, 4))") == "7\n"
