@@ -2,7 +2,7 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial, wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 from weakref import ref
@@ -12,10 +12,11 @@ from vyre.backends.compiling import CompilingBackend
 from vyre.backends.pool import Allocation, Pool
 from vyre.backends.protocol import DispatchConfig, Limits, View
 from vyre.backends.recording import Player, Recording, Scratch, Script
-from vyre.backends.schedules import Compiled, Schedule, output_sizes
+from vyre.backends.schedules import Compiled, Schedule, buffers_of, output_sizes
 from vyre.errors import Unsupported, VyreError
 from vyre.interrupts import redeliver_swallowed_interrupts
 from vyre.ir import Program, Role
+from vyre.ir.reports import LENGTHS
 
 _CACHED_CONSTANTS = 512
 _IDLE_BINDINGS = 6
@@ -74,8 +75,16 @@ class DeviceBackend(CompilingBackend):
     def write(self, view: View, data: memoryview) -> None:
         """Fills a view."""
 
-    @abstractmethod
+    @guarded
     def read(self, view: View, into: memoryview) -> None:
+        """Copies a view's contents, and waits for them unless they are known."""
+        if (known := view.memory.contents) is None:
+            self._read(view, into)
+        else:
+            into[:] = known[view.offset : view.offset + view.nbytes]
+
+    @abstractmethod
+    def _read(self, view: View, into: memoryview) -> None:
         """Waits for a view's contents and copies them."""
 
     @abstractmethod
@@ -143,6 +152,30 @@ class DeviceBackend(CompilingBackend):
             constant = buffer.role is Role.CONSTANT
             views[buffer.name] = self._constant(buffer.data) if constant else self._fresh(nbytes)
         self._run(schedule, views)
+
+    @staticmethod
+    def _commands(
+        schedule: Schedule, views: dict[str, View], peeked: Callable[[list[View]], bytes]
+    ) -> Iterator[Any]:
+        """Yields a launch's commands, waiting for each flag that decides on them.
+
+        `peeked` returns the bytes of some small views, or none if the launch has failed. The
+        lengths that the launch has reported are read with each flag. Unless a later command may
+        change them, the caller can then go on while the device runs the rest.
+        """
+        report = [views[LENGTHS]] if LENGTHS in views else []
+
+        def raised(flag: str) -> bool:
+            word = views[flag]._replace(nbytes=min(views[flag].nbytes, 4))
+            found = peeked([word, *report])
+            for each in report:
+                each.memory.contents = found[word.nbytes :] or None
+            return any(found[: word.nbytes])
+
+        for command in schedule.commands(raised):
+            if LENGTHS in buffers_of(command):
+                views[LENGTHS].memory.contents = None
+            yield command
 
     def play(self, script: Script, views: list[View]) -> bool:
         """Queues a script on the views that it is given, and appends those that it keeps.

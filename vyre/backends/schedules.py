@@ -63,7 +63,7 @@ class Schedule:
         flagged = any(each.flag for each in repeats)
         found = [] if flagged else list(islice(self.commands(bool), _LONGEST + 1))
         self.fixed = None if flagged or len(found) > _LONGEST else found
-        used = program.buffer if self.fixed is None else {x for c in found for x in _buffers(c)}
+        used = program.buffer if self.fixed is None else {x for c in found for x in buffers_of(c)}
         self.sizes = sizes = {b.name: self._values[b.name] * b.type.size for b in program.buffers}
         """The bytes of each buffer."""
         self.given = [each.name for each in (*program.inputs[: len(input_bytes)], *program.outputs)]
@@ -121,5 +121,6 @@ def bindable(
     return _packed(program, packs, limits.buffers) if packs else program
 
 
-def _buffers(command: Any) -> tuple[str, ...]:
+def buffers_of(command: Any) -> tuple[str, ...]:
+    """Returns the names of the buffers that a command may touch."""
     return (command.buffer,) if isinstance(command, Clear) else command.buffers

@@ -60,17 +60,17 @@ LZ4_PASSES = (
     *SPREAD_PASSES,
     KernelPass(when="SERIAL", kernel="decode_blocks", groups="1 if LINKED else RECORDS"),
     *LZ4_PARSE_PASSES,
-    KernelPass(
-        when="(not SERIAL) and (SERIAL)",
-        kernel="execute_in_order",
-        groups="1 if LINKED else RECORDS",
-    ),
+    KernelPass(when="(not SERIAL) and (SERIAL)", kernel="execute_in_order", groups="PARTS"),
     RepeatPass(
         when="(not SERIAL) and (not SERIAL)",
         repeat="len(result) // (STEPS * STEP) + (RECORDS if LINKED else 0) + 2",
-        passes=(KernelPass(kernel="execute_sequences", groups="1 if LINKED else RECORDS"),),
+        passes=(
+            KernelPass(kernel="execute_sequences", groups="PARTS if round > 0 else 0"),
+            KernelPass(kernel="look_ahead", groups="ceil_div(PARTS, group_size)"),
+        ),
         again="copying",
     ),
+    KernelPass(when="(not SERIAL) and (not SERIAL)", kernel="execute_sequences", groups="PARTS"),
     KernelPass(
         when="(not SERIAL) and (not (SERIAL or LINKED))",
         kernel="add_tails",

@@ -27,6 +27,7 @@ LINKED = False
 SERIAL = False
 LONGEST = I32.max
 STEP = group_size * BYTES
+PARTS = 1 if LINKED else RECORDS
 # A byte's position plus its rule is that of its source, to which a literal's adds this bit.
 LITERAL = 1 << 31
 # A cell holds a byte that is known, or the index of an earlier cell. Cells take the rules' memory.
@@ -127,18 +128,27 @@ def write_word(word, base, stop):
         tails[group_id] = packed
 
 def add_tails():
-    start, end = U32(starts[global_id]), U32(starts[global_id + 1])
-    if is_ready() and sequence_counts[global_id] > 0:
+    start, end = own_part(global_id)
+    if is_wanted(global_id):
         for place in range(max(start, end - end % 4), end):
             result[place] = tails[global_id] >> 8 * place
 
-def own_part():
-    return (U32(0), total_size()) if LINKED else (U32(starts[group_id]), U32(starts[group_id + 1]))
+def own_part(record):
+    return (U32(0), total_size()) if LINKED else (U32(starts[record]), U32(starts[record + 1]))
+
+def is_wanted(record):
+    return is_ready() and (LINKED or sequence_counts[record] > 0)
+
+def look_ahead():
+    # Asks for another round unless the last pass can do all that is left. Nothing waits for that one.
+    low, high = own_part(global_id)
+    surely_done = STEPS if LINKED else STEPS * STEP - 3
+    if is_wanted(global_id) and global_id < PARTS and high - low - copied_so_far[global_id] > surely_done:
+        atomic_store(copying, 0, 1)
 
 def execute_sequences():
-    low, high = own_part()
-    is_wanted = is_ready() and (LINKED or sequence_counts[group_id] > 0)
-    start, end = group_broadcast(low + copied_so_far[group_id], 0), group_broadcast(high if is_wanted else 0, 0)
+    low, high = own_part(group_id)
+    start, end = group_broadcast(low + copied_so_far[group_id], 0), group_broadcast(high if is_wanted(group_id) else 0, 0)
     slot, slots_end, record_end = U32(0), U32(0), U32(0)
     run, match, before = Vec2U32(0, 0), Vec2U32(0, 0), U32(0)
     # The remainder shows that these need no guard.
@@ -171,9 +181,8 @@ def execute_sequences():
         start = stop
         barrier()
     barrier()
-    if local_id == 0 and start < end:
+    if local_id == 0:
         copied_so_far[group_id] = start - low
-        atomic_store(copying, 0, 1)
 
 def slot_at(first, last, position):
     # The first sequence that ends after a position.
@@ -218,7 +227,7 @@ def copy_match(distance, at, count, end):
 def execute_in_order():
     # For a CPU, whose workgroup is one vector. It copies each sequence a vector at a time, and
     # whatever that writes past a sequence's end, the next one overwrites.
-    at, end = own_part()
+    at, end = own_part(group_id)
     for record in range(group_id, RECORDS if LINKED else group_id + 1):
         first = first_slot(record)
         for slot in range(first, first + sequence_counts[record] if is_ready() else first):
@@ -241,13 +250,17 @@ SEQUENCES_BUFFERS = (
 )
 
 SEQUENCES_PASSES = (
-    KernelPass(when="SERIAL", kernel="execute_in_order", groups="1 if LINKED else RECORDS"),
+    KernelPass(when="SERIAL", kernel="execute_in_order", groups="PARTS"),
     RepeatPass(
         when="not SERIAL",
         repeat="len(result) // (STEPS * STEP) + (RECORDS if LINKED else 0) + 2",
-        passes=(KernelPass(kernel="execute_sequences", groups="1 if LINKED else RECORDS"),),
+        passes=(
+            KernelPass(kernel="execute_sequences", groups="PARTS if round > 0 else 0"),
+            KernelPass(kernel="look_ahead", groups="ceil_div(PARTS, group_size)"),
+        ),
         again="copying",
     ),
+    KernelPass(when="not SERIAL", kernel="execute_sequences", groups="PARTS"),
     KernelPass(
         when="not (SERIAL or LINKED)",
         kernel="add_tails",

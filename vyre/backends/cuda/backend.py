@@ -1,6 +1,6 @@
 """The CUDA backend, which combines the kernels, the staging buffers and the fences."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from itertools import accumulate
 
@@ -59,9 +59,7 @@ class CudaBackend(DeviceBackend):
         with self._context:
             self._staging.upload(address_of(view), np.frombuffer(data, np.uint8))
 
-    @guarded
-    def read(self, view: View, into: memoryview) -> None:
-        """Waits for a view's contents and copies them."""
+    def _read(self, view: View, into: memoryview) -> None:
         self._pool.collect()
         with self._context:
             self._staging.download(address_of(view), np.frombuffer(into, np.uint8))
@@ -77,7 +75,7 @@ class CudaBackend(DeviceBackend):
 
     def _run(self, schedule: Schedule, views: dict[str, View]) -> None:
         with self._context:
-            for command in schedule.fixed or schedule.commands(partial(self._raised, views)):
+            for command in schedule.fixed or self._commands(schedule, views, self._peeked):
                 if isinstance(command, Clear):
                     view = views[command.buffer]
                     checked(cu.cuMemsetD8Async(address_of(view), 0, view.nbytes, STREAM))
@@ -88,10 +86,11 @@ class CudaBackend(DeviceBackend):
     def _player(self, recording: Recording, fixed: Sequence[View]) -> Player:
         return Player(self._context, recording, fixed)
 
-    def _raised(self, views: Mapping[str, View], flag: str) -> bool:
-        word = np.empty(min(views[flag].nbytes, 4), np.uint8)
-        self._staging.download(address_of(views[flag]), word)
-        return bool(word.any())
+    def _peeked(self, views: Sequence[View]) -> bytes:
+        parts = [np.empty(each.nbytes, np.uint8) for each in views]
+        for view, part in zip(views, parts, strict=True):
+            self._staging.download(address_of(view), part)
+        return b"".join(each.tobytes() for each in parts)
 
     def _create(self, size: int) -> Block | None:
         self._release()

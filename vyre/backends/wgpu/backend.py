@@ -1,7 +1,7 @@
 """The wgpu backend, which combines the queue, the staging buffers and the pipelines."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from types import SimpleNamespace
@@ -109,11 +109,9 @@ class WgpuBackend(DeviceBackend):
             if self._writes % _UNCONFIRMED_WRITES == 0:
                 self._queue.wait()
 
-    @guarded
-    def read(self, view: View, into: memoryview) -> None:
-        """Waits for a view's contents and copies them."""
+    def _read(self, view: View, into: memoryview) -> None:
         small = view.nbytes <= SMALL_READ
-        self._queue.wait(*((view, into) if small else ()))
+        self._queue.wait(*(([view], into) if small else ()))
         if (ticket := view.memory.ticket) and ticket.error:
             raise ticket.error.with_traceback(None)
         if not small:
@@ -133,7 +131,8 @@ class WgpuBackend(DeviceBackend):
         ticket = self._queue.ticket(schedule.program.name, sources)
         for each in schedule.program.outputs:
             views[each.name].memory.ticket = ticket
-        for command in schedule.fixed or schedule.commands(partial(self._raised, views, ticket)):
+        peeked = partial(self._peeked, ticket)
+        for command in schedule.fixed or self._commands(schedule, views, peeked):
             if isinstance(command, Clear):
                 memory, offset, nbytes = views[command.buffer]
                 self._queue.clear(memory.buffer, offset, nbytes)
@@ -162,7 +161,7 @@ class WgpuBackend(DeviceBackend):
         """
         mark, found = os.urandom(8), bytearray(8)
         self._device.queue.write_buffer(buffer, 0, mark)
-        self._queue.wait(View(SimpleNamespace(buffer=buffer), 0, len(mark)), memoryview(found))
+        self._queue.wait([View(SimpleNamespace(buffer=buffer), 0, len(mark))], memoryview(found))
         return found == mark
 
     def _lost(self, error: Exception) -> VyreError:
@@ -171,10 +170,10 @@ class WgpuBackend(DeviceBackend):
     def _player(self, recording: Recording, fixed: Sequence[View]) -> Player:
         return Player(self._queue, self._bind_group, self._compiled, recording, fixed)
 
-    def _raised(self, views: Mapping[str, View], ticket: Ticket, flag: str) -> bool:
-        word = bytearray(min(views[flag].nbytes, 4))
-        self._queue.wait(views[flag]._replace(nbytes=len(word)), memoryview(word))
-        return any(word) and not ticket.error
+    def _peeked(self, ticket: Ticket, views: Sequence[View]) -> bytes:
+        found = bytearray(sum(each.nbytes for each in views))
+        self._queue.wait(views, memoryview(found))
+        return b"" if ticket.error else bytes(found)
 
     def _bind_group(self, pipeline: Pipeline, views: Sequence[View]) -> Any:
         bound = tuple([(view.memory.buffer, view.offset) for view in views])

@@ -195,32 +195,32 @@ class Queue:
             self.device.queue.write_buffer(self.uniforms, 0, staged)
         self.device.queue.submit([encoder.finish()])
 
-    def wait(self, view: View | None = None, into: memoryview | None = None) -> VyreError | None:
+    def wait(self, views: Sequence[View] = (), into: memoryview | None = None) -> VyreError | None:
         """Waits for all work, records each ticket's outcome, and returns the first error.
 
-        A view of up to SMALL_READ bytes is read in the same round trip. If Ctrl-C ends the wait,
-        the next one takes it up.
+        Views of up to SMALL_READ bytes in all are read in the same round trip, each padded to whole
+        words. If Ctrl-C ends the wait, the next one takes it up.
         """
         self._join()
         earlier = self._confirm() if self._awaited else None
         self.make_room()
-        self._ask(view)
+        self._ask(views)
         return self._confirm(into) or earlier
 
     @uninterruptible
-    def _ask(self, view: View | None) -> None:
+    def _ask(self, views: Sequence[View]) -> None:
         staging, words = self._readback.for_device(), len(self._dispatched)
         # With no dispatch to confirm, one word is still copied, so there is work to wait for.
         self.commands().copy_buffer_to_buffer(self.status, 0, staging, 0, 4 * max(words, 1))
         self.commands().clear_buffer(self.status)
-        size = padded(view.nbytes) if view else 0
-        if view and size:
-            self.commands().copy_buffer_to_buffer(
-                view.memory.buffer, view.offset, staging, 4 * STATUS_WORDS, size
-            )
+        end = 4 * STATUS_WORDS
+        for memory, offset, nbytes in views:
+            if size := padded(nbytes):
+                self.commands().copy_buffer_to_buffer(memory.buffer, offset, staging, end, size)
+                end += size
         self._submit()
-        self._readback.request(4 * STATUS_WORDS + size)
-        self._awaited = _Batch(self._open, self._dispatched, 4 * STATUS_WORDS + size)
+        self._readback.request(end)
+        self._awaited = _Batch(self._open, self._dispatched, end)
         self._dispatched, self._open, self._running_bytes = [], [], 0
         self._batch_bytes = _LEAST_ASIDE
 
