@@ -14,9 +14,9 @@ from tests.conftest import SMALL_BINDING, open_backend, with_small_bindings
 from tests.support.matching import every_end, finditer, source_files
 from tests.support.sweeps import examples
 from vyre.engines import Matcher
-from vyre.engines.regex import pattern_groups, results, search
+from vyre.engines.regex import candidates, pattern_groups, results, search
 from vyre.engines.regex import text as text_module
-from vyre.engines.regex.rows import in_order
+from vyre.engines.regex.rows import in_order, joined, non_overlapping
 
 LITERALS = [b"array", b"ray", b"return ", b"    ", b">>> np.", b"Parameters\n    ----------", b"\0"]
 REGEXES = [
@@ -279,6 +279,35 @@ def test_the_matches_of_regexes_leave_the_device_in_order_of_their_starts(monkey
     monkeypatch.setattr(search, "MAX_ROWS", 100)
     monkeypatch.setattr(search, "in_order", lambda x: seen.append(x[:, 1].copy()) or in_order(x))
     with vyre.use("cpu"):
-        assert rows(data, regexes=REGEXES) == finditer(REGEXES, data)
+        found = joined(Matcher(regexes=REGEXES)._automata.search(text_module.Text.of(data)))
+    assert {*map(tuple, finditer(REGEXES, data))} < {*map(tuple, found.tolist())}
     assert len(seen) > 1
     assert (np.diff(np.concatenate(seen)) >= 0).all()
+
+
+@examples(300)
+@given(st.lists(RANDOM_REGEXES, min_size=1, max_size=3), st.lists(TEXTS, max_size=5).map(b"".join))
+def test_skipping_the_starts_inside_matches_changes_nothing(patterns, text):
+    with vyre.use("cpu"), pytest.MonkeyPatch.context() as patch:
+        matcher, resume = Matcher(regexes=patterns), np.zeros(len(patterns), np.int64)
+        every = joined(matcher._automata.search(text_module.Text.of(text)))
+        patch.setattr(candidates, "_MANY_POSITIONS", 1)
+        patch.setattr(search, "MAX_ROWS", 40)
+        assert np.array_equal(matcher.find(text), every[non_overlapping(every, resume)])
+
+
+@pytest.mark.parametrize("regex", [rb"a[a-]{6}", rb"a.{11}", rb"a+-a{1,3}", rb"a{3}"])
+def test_matches_that_displace_one_another_to_the_end_of_the_text(regex):
+    data = b"aaaa-" * 2000 + b"aaaaaa-" * 2000
+    with vyre.use("cpu"):
+        assert rows(data, regexes=[regex]) == finditer([regex], data)
+
+
+def test_a_long_run_of_a_class_is_tried_once(monkeypatch):
+    data, tried, farthest = b"a-" * 5000, [], search.Verifier.farthest
+    monkeypatch.setattr(
+        search.Verifier, "farthest", lambda *x: tried.append(len(x[2])) or farthest(*x)
+    )
+    with vyre.use("cpu"):
+        assert rows(data, regexes=[rb"[a-]+"]) == [[0, 0, len(data)]]
+    assert tried == [1]

@@ -23,6 +23,7 @@ from vyre.authoring import (
     Parameter,
     Port,
     Precondition,
+    Variant,
 )
 
 from .._catalog import CATALOG
@@ -122,6 +123,9 @@ def learn_columns():
         columns[byte] = table[byte]
     barrier()
 
+def column_of(byte):
+    return columns[byte]
+
 def walk(chunk, emit, first, last):
     # Emits the matches with numbers from `first` up to `last`, and counts them all.
     own = chunk * blocks
@@ -133,7 +137,7 @@ def walk(chunk, emit, first, last):
         bytes = load(data, block, 16)
         for turn in unroll(16):
             k = 15 - turn if backward else turn
-            at, entry = 16 * block + k, table[state + columns[bytes[k]]]
+            at, entry = 16 * block + k, table[state + column_of(bytes[k])]
             state = START if backward and at >= len(data) else entry % MATCHES
             if entry >= MATCHES and 16 * own <= at < limit:
                 place = table[state]
@@ -176,6 +180,24 @@ def write_rows():
             write(chunk, number, place, at)
         elif chunk < CHUNKS and (number - SLOTS) % SHARE == 0:
             walk(chunk, write, number, number + SHARE)
+"""
+
+_SERIAL_KERNEL = """\
+def learn_columns():
+    pass
+
+def column_of(byte):
+    return table[byte]
+
+def write_rows():
+    # An invocation for each chunk, so that none searches for its chunk or walks it in vain.
+    if global_id < CHUNKS and row_ends[CHUNKS - 1] <= I64(len(rows) // 3):
+        if counts[global_id] > SLOTS:
+            walk(global_id, write, U32(0), counts[global_id])
+        else:
+            for number in range(counts[global_id]):
+                place, at = load(notes, global_id * SLOTS + number, 2)
+                write(global_id, number, place, at)
 """
 
 SPEC = CATALOG.add(
@@ -242,7 +264,7 @@ SPEC = CATALOG.add(
             Parameter(name="backward", kind="flag", default=False),
         ),
         dependencies=("collection.scan@2",),
-        constants={"SLOTS": 8, "SHARE": 256},
+        constants={"SLOTS": 8, "SHARE": 256, "SERIAL": 0},
         errors={
             "TOO_MANY": Failure(
                 problem="there are more matches than max_rows",
@@ -274,7 +296,19 @@ SPEC = CATALOG.add(
                 parameters={"dtype": "I64"},
             ),
             KernelPass(kernel="report_total", groups="1"),
-            KernelPass(kernel="write_rows", groups="ceil_div(len(rows) // 3, group_size)"),
+            KernelPass(
+                kernel="write_rows",
+                groups="ceil_div(CHUNKS if SERIAL else len(rows) // 3, group_size)",
+                scalar="SERIAL",
+            ),
+        ),
+        variants=(
+            Variant(
+                name="serial",
+                requires=("cpu",),
+                kernel=_SERIAL_KERNEL,
+                constants={"SERIAL": 1},
+            ),
         ),
     )
 )

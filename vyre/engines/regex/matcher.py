@@ -42,7 +42,7 @@ class Automata:
     def __setstate__(self, state: tuple[Sequence[Pattern], bool]) -> None:
         Automata.__init__(self, state[0], cached=state[1])
 
-    def search(self, text: Text, *, backward: bool = False) -> Search:
+    def search(self, text: Text, *, backward: bool = False, every_start: bool = True) -> Search:
         """Returns the search of a text, which yields its matches a range at a time."""
         with self._lock:
             if backward not in self._groups:
@@ -53,7 +53,14 @@ class Automata:
             groups = [
                 (group, *self._tables(text.backend, group)) for group in self._groups[backward]
             ]
-        return Search(text, self._literals, groups, backward=backward, folding=self._folding)
+        return Search(
+            text,
+            self._literals,
+            groups,
+            backward=backward,
+            folding=self._folding,
+            every_start=every_start,
+        )
 
     def _tables(self, backend: ResidentBackend, group: PatternGroup) -> tuple[Array, Array]:
         if self._backend is not backend:
@@ -108,7 +115,9 @@ class Matcher:
         records, and no match crosses from one into another. Raises VyreError if `data` is not
         bytes, or if the offsets are invalid.
         """
-        search = self._automata.search(Text.of(data, offsets), backward=bool(overlapping))
+        search = self._automata.search(
+            Text.of(data, offsets), backward=bool(overlapping), every_start=False
+        )
         return search.whole(self._automata.downloader)
 
 

@@ -1,12 +1,13 @@
 """Searches a text with pattern groups, one range of the text at a time."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from vyre import ops
 from vyre.array import Array
-from vyre.engines.regex.candidates import in_text_order
+from vyre.engines.regex.candidates import first_matches, in_text_order
 from vyre.engines.regex.case_folding import Folding
 from vyre.engines.regex.long_literals import Literals
 from vyre.engines.regex.nfa_runs import NO_MATCH, Runs
@@ -43,8 +44,15 @@ class Search:
         *,
         backward: bool,
         folding: Folding | None = None,
+        every_start: bool = True,
     ) -> None:
-        """Each group comes with its two tables on the text's backend."""
+        """Each group comes with its two tables on the text's backend.
+
+        Without `every_start`, a forward search gives only the rows of a regex that do not overlap.
+        """
+        self._resume = (
+            None if every_start or backward else np.zeros(len(literals.lengths), np.int64)
+        )
         self._text, self._literals, self._folding = text, literals, folding
         self._groups, self._backward = groups, backward
         self._runs = [
@@ -61,10 +69,7 @@ class Search:
         """Returns all the rows in order. Searching forward, those of one pattern do not overlap."""
         resume = np.zeros(len(self._literals.lengths), np.int64)
         if self._needs_no_host():
-            most = min(
-                _KEPT_FACTOR * MAX_ROWS, self._text.backend.limits.binding_bytes // ROW_BYTES
-            )
-            parts = (hits for _, _, (hits,) in self._batches(max(most, MAX_ROWS)))
+            parts = (hits for _, _, (hits,) in self._batches(_KEPT_FACTOR * MAX_ROWS))
             if not self._backward:
                 parts = (without_overlaps(each, self._literals.periodic, resume) for each in parts)
             return downloader.joined(parts)
@@ -89,6 +94,8 @@ class Search:
         A range with over `most` hits is searched in vain, so the next is as long as the last that
         fitted, or twice as long if that had few.
         """
+        # Rows past one binding would take a search for each of their pages.
+        most = min(most, self._text.backend.limits.binding_bytes // ROW_BYTES)
         length = self._text.window
         for start, end in self._text.windows():
             while start < end:
@@ -133,8 +140,12 @@ class Search:
         parts: list[Positions] = []
         for (group, _, automata), runs, found in zip(self._groups, self._runs, hits, strict=True):
             if len(group.plans):
-                rows = joined(self._regex_rows(group, automata, runs, found, start, stop))
-                parts.append(in_order(rows))
+                ranges = self._ranges(group, automata, runs, found, start, stop)
+                tried = partial(self._matches_from, group, runs, start)
+                resume = self._resume
+                parts.append(
+                    tried(*ranges) if resume is None else first_matches(*ranges, tried, resume)
+                )
             elif len(found):
                 parts.append(self._literal_rows(group, found))
         rows = merged(parts)
@@ -159,24 +170,26 @@ class Search:
         good[doubtful] = self._literals.confirmed(self._text, hits[doubtful], known[doubtful])
         return chosen(hits, good)
 
-    def _regex_rows(
+    def _matches_from(
         self,
         group: PatternGroup,
-        automata: Array,
         runs: Verifier,
-        hits: Positions,
-        start: int,
-        stop: int,
-    ) -> Iterator[Positions]:
-        """Yields the matches in the order of their starts or, if searching backward, their ends."""
-        text, backward = self._text, self._backward
-        ranges = self._ranges(group, automata, runs, hits, start, stop)
-        for pieces, positions in in_text_order(*ranges, MAX_ROWS):
+        home: int,
+        regexes: Positions,
+        firsts: Positions,
+        stops: Positions,
+    ) -> Positions:
+        """Returns the sorted matches from ranges of positions, as `_ranges` gives those."""
+        text, backward, parts = self._text, self._backward, []
+        # The pieces of one regex are adjacent, and the first represents them all.
+        first_pieces = np.searchsorted(group.patterns, np.arange(group.patterns[-1] + 1))
+        for numbers, positions in in_text_order(regexes, firsts, stops, MAX_ROWS):
             lows, highs = text.records_at(positions - backward)
-            found = runs.farthest(start, pieces, positions, lows, highs)
+            found = runs.farthest(home, first_pieces.take(numbers), positions, lows, highs)
             good = np.flatnonzero(found != NO_MATCH)
             bounds = (found[good], positions[good])[:: 1 if backward else -1]
-            yield np.stack([group.patterns[pieces[good]], *bounds], axis=1)
+            parts.append(np.stack([numbers[good], *bounds], axis=1))
+        return in_order(joined(parts))
 
     def _ranges(
         self,
@@ -187,7 +200,7 @@ class Search:
         start: int,
         stop: int,
     ) -> tuple[Positions, Positions, Positions]:
-        """Returns, for each hit, a piece of its regex and the range of positions to try it from."""
+        """Returns, for each hit, its regex and the range of positions to try that from."""
         backward = self._backward
         pieces, anchors = hits[:, 0], hits[:, 2 if backward else 1]
         lows, highs = self._text.records_at(hits[:, 1])
@@ -212,12 +225,11 @@ class Search:
             tracing = Runs(self._text, automata, backward=not backward)
             reached, _ = tracing.farthest(start, traces[far], anchors[far], lows[far], highs[far])
             most[far] = np.minimum(most[far], np.abs(reached - anchors[far]))
-        # The pieces of one regex are adjacent, and the first represents them all.
-        pieces = np.searchsorted(group.patterns, group.patterns).take(pieces)
+        numbers = group.patterns.take(pieces)
         if backward:
             return (
-                pieces,
+                numbers,
                 np.maximum(anchors + least, lows + 1),
                 np.minimum(anchors + most, highs) + 1,
             )
-        return pieces, np.maximum(anchors - most, lows), np.minimum(anchors - least + 1, highs)
+        return numbers, np.maximum(anchors - most, lows), np.minimum(anchors - least + 1, highs)

@@ -24,7 +24,7 @@ from vyre.engines.rules.screening import Row, screened
 from vyre.errors import VyreError
 
 _Matches = tuple[Positions, NDArray[np.bool]]
-"""A row (form, start, end) for every start, and a mask of those that `re.finditer` would report."""
+"""A row (form, start, end) for each start that matters, and a mask of those that are reported."""
 
 
 class Match(NamedTuple):
@@ -185,7 +185,11 @@ class RuleSet:
         With `anywhere`, a match counts inside a word too.
         """
         loose = np.where(self._edges == Edge.WORD_AND_NEXT, self._edges, Edge.ANY)
-        plain = self._reported(text, self._found(text, loose if anywhere else self._edges))
+        edges = loose if anywhere else self._edges
+        # Conditions count every start, and a match that is dropped lets the starts inside it count.
+        takes_turns = self._disjoint and (anywhere or len(edges) > 1)
+        every_start = bool(self._judged or edges.any() or takes_turns)
+        plain = self._reported(text, self._found(text, edges, every_start=every_start))
         if not self._in_base64.any():
             return plain
         both = _merged(map(np.column_stack, plain), self._encoded_matches(text))
@@ -204,8 +208,10 @@ class RuleSet:
             rows = block.in_source(np.column_stack(matches))
             yield rows[np.argsort(rows[:, 1], kind="stable")]
 
-    def _found(self, text: Text, edges: Positions) -> Iterator[Positions]:
-        for rows in self._automata.search(text):
+    def _found(
+        self, text: Text, edges: Positions, *, every_start: bool = True
+    ) -> Iterator[Positions]:
+        for rows in self._automata.search(text, every_start=every_start):
             yield delimited(text, rows, edges) if edges.any() else rows
 
     def _reported(self, text: Text, found: Iterable[Positions]) -> Iterator[_Matches]:

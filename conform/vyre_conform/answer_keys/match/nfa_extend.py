@@ -1,45 +1,13 @@
-"""A thread at a time, with contexts by Python's `re` and characters by its UTF-8 codec."""
-
-import re
-from collections import defaultdict
-from collections.abc import Callable
+"""A thread at a time."""
 
 import numpy as np
 
-from vyre_conform.answer_keys.match import dfa_extend
+from vyre_conform.answer_keys.shared import contexts
+from vyre_conform.answer_keys.shared.contexts import EDGE, Word
 from vyre_conform.cases.witnesses import seeded, soup
 from vyre_conform.reference import Lanes
 
-FACTS = [*dfa_extend.PATTERNS, *map(re.compile, [rb"\A", rb"(?m)^", rb"(?m)$"])]
-EDGE, DECISIVE, MAX_WORK, MAX_EDGES = 256, 1 << 18, 2048, 2048
-Word = Callable[[int], int]
-
-
-def sight(word: Word, near: bytes, at: int, backward: bool, utf8: bool) -> tuple[int, int, bool]:
-    """The symbol at a position, or -1 inside a character; the context; whether one is there."""
-    context = sum(bool(each.match(near, at)) << k for k, each in enumerate(FACTS))
-    sides = near[:at][-1:], near[at:][:1]
-    symbol = (*sides[not backward], EDGE)[0]
-    inside, *points = dfa_extend.characters(near, at) if utf8 else (False, 0, 0)
-    if inside or not any(points):
-        return -1 if inside else symbol, context, inside
-    values = [range_of(word, point) for point in points]
-    is_word = [
-        value % 2 if point else bool(re.match(rb"\w", byte))
-        for point, value, byte in zip(points, values, sides, strict=True)
-    ]
-    context = context & ~1 | (is_word[0] != is_word[1]) | 8 * (near[:at] == dfa_extend.BOM)
-    return values[not backward] // 2 if points[not backward] else symbol, context, True
-
-
-def range_of(word: Word, point: int) -> int:
-    """By halving, which also says what ranges that do not rise give."""
-    count, place = word(0), word(1)
-    for _ in range(16):
-        if word(place + count // 2 * 2) <= point:
-            place += count // 2 * 2
-        count -= count // 2
-    return word(place + 1)
+DECISIVE, MAX_WORK, MAX_EDGES = 1 << 18, 2048, 2048
 
 
 def step(
@@ -74,25 +42,21 @@ def reference(
     backward: bool,
     utf8: bool,
 ) -> object:
-    words, text = (defaultdict(int, enumerate(each)) for each in (table.tolist(), data.tobytes()))
+    reader = contexts.Reader(data, table, 0, backward, utf8)
     fields = runs[: len(runs) // 5 * 5].reshape(-1, 5).tolist()
     reached, following = [], list[int]()
     given = len(threads) // max(len(fields), 1)
     for number, (header, at, steps, low, high) in enumerate(fields):
-
-        def word(index: int, header: int = header) -> int:
-            return int(words[(header + index) % 2**32])
-
+        word = reader.automaton(header)
         states = [*threads[number * given :][: min(given, width)].tolist(), 0]
         states = states[: states.index(0) * (low <= at <= high)]
         taken, farthest, work, flags = 0, 0xFFFFFFFF, 0, 0
         while states and taken < steps and work < MAX_WORK:
-            start = max(low, at - 4)
-            near = bytes(text[k] for k in range(start, min(high, at + 4)))
-            symbol, context, met = sight(word, near, at - start, backward, utf8)
-            flags |= 4 * met
-            if symbol >= 0:
-                later, matched, spent = step(word, states, symbol, context, width)
+            seen = reader.sight(word, at, low, high)
+            flags |= 4 * seen.met_character
+            if not seen.inside:
+                symbol = seen.byte if seen.character is None else seen.character
+                later, matched, spent = step(word, states, symbol, seen.context, width)
                 farthest = at if matched else farthest
                 if len(later) > width:
                     flags |= 2
@@ -121,7 +85,7 @@ def valid(data: Lanes, table: Lanes, runs: Lanes, threads: Lanes, **_: int) -> l
     body = np.stack([rng.choice(sets, edges), targets, guards], axis=1)
     body[-2:] = sets[0], 13, DECISIVE
     members = [2**32 - 1] * 9 + np.bitwise_or(*rng.integers(0, 2**32, (2, 45))).tolist()
-    starts = sorted({0, *dfa_extend.CHARACTERS, *(point + 1 for point in dfa_extend.CHARACTERS)})
+    starts = contexts.RANGE_STARTS
     ranges = np.stack([starts, rng.integers(2 * 257, 2 * 288, len(starts))], axis=1)
     automaton = [7, len(starts), sets[-1] + 9, *bounds, *body.ravel(), *members, *ranges.ravel()]
     low = rng.integers(0, size + 1, count)
@@ -129,7 +93,4 @@ def valid(data: Lanes, table: Lanes, runs: Lanes, threads: Lanes, **_: int) -> l
     columns = [np.ones(count), rng.integers(low, high + 1), rng.integers(0, 9, count), low, high]
     fields, states = np.stack(columns, axis=1), rng.integers(0, 14, (count, 3))
     fields[0], states[0] = (1, size // 2, size, 0, size), (13, 0, 0)
-    fragments = [*b"a z A Z 0 9 _ @ [ ` { / : \xef\xbb\xbf".split(), b"\n", b"\r\n", b"\r"]
-    fragments += [chr(point).encode() for point in dfa_extend.CHARACTERS]
-    fragments += map(bytes.fromhex, dfa_extend.NOT_CHARACTERS.split())
-    return [soup(data, fragments), np.array(automaton), fields, states]
+    return [soup(data, contexts.UTF8_FRAGMENTS), np.array(automaton), fields, states]
