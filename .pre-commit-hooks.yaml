@@ -1,3 +1,11 @@
+# For any repository. docs/gitleaks.md shows how to use it.
+- id: vyre-scan
+  name: find secrets in the staged files
+  entry: vyre scan --redact --cache-rules --backend cpu
+  args: [--rules, .gitleaks.toml, --]
+  language: python
+  require_serial: true
+
 # For a repository that holds a pack. docs/cli.md shows how to use them.
 - id: vyre-generate
   name: regenerate from the specs, and fail on drift

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pickle
+import re
 from pathlib import Path
 
 import pytest
@@ -226,3 +227,33 @@ def test_redaction_leaks_nothing(scan, file, monkeypatch, tmp_path):
     file("rules", rule("[allowlist]\nregexes = ['(hunter3']"))
     outcome = scan("--rules", "rules", "--redact", "a")
     assert (outcome.status, "hunter" in outcome.err) == (2, False)
+
+
+def test_redaction_does_not_hide_what_to_do_about_use_default(scan, file):
+    outcome = scan("--rules", file("rules", "[extend]\nuseDefault = true"), "--redact", "rules")
+    assert (outcome.status, "name it with `path`" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(("patterns", "kept"), [((), True), (("-e", "hunter2"), False)])
+def test_rules_but_never_patterns_may_be_cached_when_redacting(
+    scan, file, monkeypatch, tmp_path, patterns, kept
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", os.fspath(tmp_path / "cache"))
+    options = ("--rules", file("rules", rule()), "--redact", "--cache-rules", *patterns)
+    for _ in range(2):
+        assert scan(*options, file("a", "pin=12").name).out == "a:1:1:pin:[redacted]\n"
+    for kind in ("rules", "automata"):
+        assert any(Path("cache/vyre", kind).glob("*")) == kept
+
+
+def test_the_hook_takes_a_baseline_with_no_text_and_no_key(scan, file):
+    hooks = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
+    options = re.search(r"entry: vyre scan (.*)", hooks)[1].split()
+    options += re.search(r"args: \[(--rules.*)\]", hooks)[1].split(", ")
+    file(".gitleaks.toml", rule())
+    file("-old", "pin=12")
+    (known,) = parsed(scan("--rules", ".gitleaks.toml", "--json", ".").out)
+    file("known", json.dumps({key: known[key] for key in ("fingerprint", "key_id")}))
+    file("new", "pin=34")
+    outcome = scan("--baseline", "known", *options, "-old", "new", "known", ".gitleaks.toml")
+    assert (outcome.status, outcome.out) == (1, "new:1:1:pin:[redacted]\n")

@@ -47,7 +47,7 @@ def read_baseline(path: Path) -> Baseline:
             fingerprint = str(entry["fingerprint"])
         except (ValueError, LookupError, TypeError, RecursionError):
             number = text.count("\n", 0, line.start()) + 1
-            problem = f"{path}:{number}: this is not a finding"
+            problem = f"{path}:{number}: this is not a finding of vyre"
             raise VyreError(problem, "make the baseline with `vyre scan --json > FILE`") from None
         (baseline.current if "key_id" in entry else baseline.old)[fingerprint] += 1
         if entry.get("key_id"):

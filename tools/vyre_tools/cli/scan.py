@@ -65,6 +65,9 @@ def scan(
     redact: Annotated[
         bool, typer.Option("--redact", help="Hide the matches and the patterns.")
     ] = False,
+    cache_rules: Annotated[
+        bool, typer.Option("--cache-rules", help="Cache the files of --rules under --redact too.")
+    ] = False,
     baseline: Annotated[
         Path | None, typer.Option(help="Hide these findings, which --json printed.")
     ] = None,
@@ -107,7 +110,8 @@ def scan(
     )
     # Compiled patterns spell out the patterns, and an earlier version left them readable.
     cache.make_private()
-    read = (read_rules(path, redact, cached=not redact) for path in rule_files or ())
+    cached = not redact or (cache_rules and not bare)
+    read = (read_rules(path, redact, cached=cached) for path in rule_files or ())
     rules = [*chain.from_iterable(read), *bare]
     names = {rule.id: rule.id for rule in rules}
     names |= {rule.id: f"pattern-{k}" for k, rule in enumerate(bare, 1) if redact}
@@ -125,7 +129,7 @@ def scan(
     reports = [baseline.stat()] if baseline else []
     with suppress(OSError):
         reports.append(os.fstat(sys.stdout.fileno()))
-    compiled = RuleSet(rules, cached=not redact, disjoint=like_grep and only and not rule_files)
+    compiled = RuleSet(rules, cached=cached, disjoint=like_grep and only and not rule_files)
     fingerprinted, with_lines = bool(formats or baseline), like_grep and not only
     scanner = Scanner(
         compiled,

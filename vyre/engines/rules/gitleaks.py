@@ -27,6 +27,8 @@ _NO_COMMITS = (
     "'commits' is not supported, because vyre scans files and not their history",
     "remove it, or the whole allowlist if that has nothing else or its condition is AND",
 )
+PUBLIC_PROBLEMS = frozenset([_NO_DEFAULT[0], _NO_COMMITS[0]])
+"""The faults that quote nothing of a file, and so need no redaction."""
 
 
 class _Definition(NamedTuple):

@@ -11,7 +11,7 @@ from vyre.engines.regex.syntax import MAX_LENGTH
 from vyre.engines.regex.unicode import case_variants
 from vyre.engines.rules.conditions import FUNCTIONS, translate
 from vyre.engines.rules.edges import Edge
-from vyre.engines.rules.gitleaks import gitleaks_rules
+from vyre.engines.rules.gitleaks import PUBLIC_PROBLEMS, gitleaks_rules
 from vyre.engines.rules.rule import Form, Rule
 from vyre.engines.rules.rule_files import RuleFile
 from vyre.errors import Rejected, VyreError
@@ -39,7 +39,10 @@ def read_rules(path: Path, redact: bool = False, *, cached: bool = False) -> lis
         if not redact:
             raise
         problem, fix = "the rules have a fault here", "scan without --redact to see what it is"
-        raise Rejected(replace(each, problem=problem, fix=fix) for each in error.faults) from None
+        raise Rejected(
+            each if each.problem in PUBLIC_PROBLEMS else replace(each, problem=problem, fix=fix)
+            for each in error.faults
+        ) from None
 
 
 def _own_rules(file: RuleFile, redact: bool) -> list[Rule]:
