@@ -57,7 +57,10 @@ def pattern_rules(
         for text, name in named.items()
     )
     return [
-        Rule(os.fsdecode(each.text), {"pattern": _as_word(each) if words else [Form(each)]})
+        Rule(
+            each.text.decode(errors="surrogateescape"),
+            {"pattern": _as_word(each) if words else [Form(each)]},
+        )
         for each in patterns
     ]
 
