@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vyre_conform.answer_keys.shared import contexts
+from vyre_conform.cases import contexts
 from vyre_conform.cases.witnesses import seeded, soup
 from vyre_conform.reference import Lanes
 
