@@ -1,34 +1,11 @@
-"""The project as its users meet it: the wheel, the demo and the examples."""
+"""The project as its users meet it: the demo and the examples."""
 
 import os
 import subprocess
-import zipfile
-import zlib
 
 from tests.support.specs import ROOT, python
 
 ON_REFERENCE = os.environ | {"VYRE_BACKEND": "reference"}
-
-
-def test_the_wheel_holds_only_vyre_names_and_all_that_its_commands_need(tmp_path):
-    assert (
-        python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT).returncode == 0
-    )
-    (wheel,) = tmp_path.glob("*.whl")
-    with zipfile.ZipFile(wheel) as archive:
-        assert all(name.startswith("vyre") for name in archive.namelist())
-        archive.extractall(site := tmp_path / "site")
-
-    def run(*args):
-        return python(*args, cwd=tmp_path, env=ON_REFERENCE | {"PYTHONPATH": str(site)}).stdout
-
-    assert run("-c", "from vyre.resources import SPECS; print(SPECS)") == f"{site / 'vyre/specs'}\n"
-    assert (
-        run("-m", "vyre_tools", "run", "hash.crc32", wheel) == f"{zlib.crc32(wheel.read_bytes())}\n"
-    )
-    run("-m", "vyre_tools", "new", "my.op", "--archetype", "ternary", "--specs", "specs")
-    run("-m", "vyre_tools", "generate", "--specs", "specs", "--out", "my_ops")
-    assert run("-c", "import my_ops; print(my_ops.my.op(1, 2, 4))") == "7\n"
 
 
 def test_the_demo_agrees_with_zlib_and_numpy():

@@ -1,5 +1,6 @@
 """The errors that vyre raises. Every message says what is wrong and ends in "Fix: ..."."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -105,7 +106,15 @@ def out_of_memory(cause: str) -> VyreError:
 
 def install(extra: str) -> str:
     """Returns the fix for an optional dependency that is not installed."""
-    return f"install vyre's extra `{extra}`, as with `pip install '.[{extra}]'` in its clone"
+    from importlib.metadata import distributions
+
+    # vyre may have come from a wheel or a URL, so the command names what the extra stands for.
+    listed = next((each.requires or [] for each in distributions(name="vyre")), [])
+    marker = re.compile(rf"(.+?) *; *extra == ['\"]{extra}['\"]")
+    packages = " ".join(f'"{found[1]}"' for each in listed if (found := marker.fullmatch(each)))
+    return f"install vyre's extra `{extra}`" + f", as with `pip install {packages}`" * bool(
+        packages
+    )
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:

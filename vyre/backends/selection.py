@@ -16,6 +16,7 @@ from vyre.backends.adapters import Adapter, may_have_a_gpu
 from vyre.backends.hosted import Hosted, as_given
 from vyre.backends.protocol import Backend, Limits, ResidentBackend
 from vyre.errors import Unsupported, VyreError, install, suggest
+from vyre.resources import manual
 
 ENTRY_POINTS = "vyre.backends"
 WITH_ADAPTERS = ("cuda", "wgpu")
@@ -144,7 +145,9 @@ def _check(backend: object) -> None:
     for name, kind in members.items():
         if not isinstance(getattr(backend, name, None), kind):
             problem = f"{backend!r:.80} is not a backend: its {name} is not a {kind.__name__}"
-            raise VyreError(problem, "pass a name, or an object with what docs/backends.md lists")
+            raise VyreError(
+                problem, f"pass a name, or an object with what {manual('backends')} lists"
+            )
 
 
 def synchronize() -> None:

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from vyre.errors import suggest
 from vyre.frontend.values import Value
 from vyre.ir.types import Type
+from vyre.resources import manual
 from vyre.spec.definition import Definition
 
 FOR_ARRAYS = "declare an array instead, as in `w = private(U32, 16)`"
@@ -37,7 +38,7 @@ def for_undefined(
     elif paths := _ops_named(name, op):
         otherwise = f"call the op {' or '.join(paths)}, and add its id to `dependencies`"
     else:
-        otherwise = "define it, or see the table of built-in functions in docs/kernels.md"
+        otherwise = f"define it, or see the table of built-in functions in {manual('kernels')}"
     near = [each for each in language if _likeness(name, each) >= _MISSPELT]
     return suggest(name, [*own, *near], otherwise)
 

@@ -21,6 +21,7 @@ from vyre.ir.builder import TEMPORARY, Builder
 from vyre.ir.operators import apply, u32
 from vyre.ir.passes.debugging import heard_only_if
 from vyre.ir.types import FLOATS, INTEGERS, NARROW_FLOATS, VECTORS, Type
+from vyre.resources import manual
 from vyre.spec import layouts
 from vyre.spec.definition import MAX_CONSTANT_BITS, MORE, Definition
 from vyre.spec.source import OPERATOR_NAMES, KernelError
@@ -373,7 +374,7 @@ class Expressions(ABC):
                 try:
                     _signature(callee.run).bind(self, *args, **named)
                 except TypeError as error:
-                    fix = "see the table of built-in functions in docs/kernels.md"
+                    fix = f"see the table of built-in functions in {manual('kernels')}"
                     raise KernelError("bad-call", f"{callee.name}(): {error}", fix) from None
                 return callee.run(self, *args, **named)
             case v.Helper() if not named:

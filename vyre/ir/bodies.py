@@ -10,6 +10,7 @@ from vyre.ir import notes, operators
 from vyre.ir.byte_products import TILE_OPERANDS, TILE_PRODUCTS
 from vyre.ir.tree import acts_outside, has_effect, operands, walk
 from vyre.ir.types import INTEGERS, SCALARS, VALUES, WORDS, Type
+from vyre.resources import manual
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
 
@@ -103,7 +104,7 @@ class Checker:
                     self._debug(stmt, scope, result)
                 case n.Note() if not (self._debugging and notes.is_sound(stmt)):
                     problem = "a note is outside a Debug, or its text or values do not suit it"
-                    self.fault("bad-debug", problem, "see its rules in docs/ir.md")
+                    self.fault("bad-debug", problem, f"see its rules in {manual('ir')}")
 
     def _debug(self, stmt: n.Debug, scope: Mapping[str, _Variable], result: Type) -> None:
         returns = any(isinstance(node, n.Return) for node in walk(stmt.body))

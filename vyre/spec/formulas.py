@@ -13,6 +13,7 @@ from typing import Any
 
 from vyre.errors import Fault, Location, VyreError, suggest
 from vyre.ir import exact
+from vyre.resources import manual
 from vyre.spec import source
 from vyre.spec.formula_functions import (
     FUNCTIONS,
@@ -104,7 +105,7 @@ class Formulas:
             called = [each.func for each in nodes if isinstance(each, ast.Call)]
             for node in (each for each in nodes if not _is_allowed(each)):
                 at = _place(origin, node if isinstance(node, ast.expr) else tree)
-                fix = "use integers, tuples, operators and the functions in docs/specs.md"
+                fix = f"use integers, tuples, operators and the functions in {manual('specs')}"
                 what = ast.unparse(node)[:60] or type(node).__name__
                 yield Fault("syntax", f"formulas have no {what}", fix, at)
             for name in names:

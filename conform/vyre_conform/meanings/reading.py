@@ -10,6 +10,7 @@ from vyre.errors import Location, Rejected, VyreError, suggest
 from vyre.frontend.settings import output_types
 from vyre.ir import Type
 from vyre.ir.types import INTEGERS, SCALARS
+from vyre.resources import manual
 from vyre.spec import source
 from vyre.spec.contracts import domain_of
 from vyre.spec.definition import IGNORING, Definition, Setting
@@ -31,7 +32,7 @@ _OF_TYPES = ("bits", "min", "max", "signed")
 _OPERATORS = {**source.OPERATOR_NAMES, ast.Pow: "pow"}
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq"}
 _NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "ne": "eq"}
-_ADVICE = "use integers, their operators, and the functions in docs/proofs.md"
+_ADVICE = f"use integers, their operators, and the functions in {manual('proofs')}"
 _MAX_SETTINGS = 64
 
 
@@ -312,7 +313,7 @@ class _Reader:
                 return reduce(partial(apply, op), tests, builder.constant(empty))
         if name in _FUNCTIONS:
             problem = f"{name} cannot take {len(args)} argument{'s' * (len(args) != 1)}"
-            raise self._fault(node, problem, "call it as docs/proofs.md shows")
+            raise self._fault(node, problem, f"call it as {manual('proofs')} shows")
         raise self._fault(node, f"a meaning has no function {name}", suggest(name, _FUNCTIONS))
 
     def _if_there(self, there: Step, item: Step, otherwise: int) -> Step:

@@ -14,7 +14,7 @@ _MODULES = {
     **dict.fromkeys(("check", "infer", "freeze", "append-only"), "conformance"),
     "changes": "changes",
     **dict.fromkeys(("certify", "sign-cert", "verify-cert", "matrix"), "certificates"),
-    **dict.fromkeys(("ops", "show", "devices"), "reports"),
+    **dict.fromkeys(("ops", "show", "devices", "manual"), "reports"),
     **{name: name for name in ("prove", "run", "scan", "bench")},
 }
 """The module that defines each command."""

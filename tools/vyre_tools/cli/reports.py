@@ -1,4 +1,4 @@
-"""The commands that print information: ops, show and devices."""
+"""The commands that print information: ops, show, devices and manual."""
 
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -7,6 +7,8 @@ import typer
 
 import vyre
 from vyre.backends import selection
+from vyre.errors import VyreError, suggest
+from vyre.resources import MANUAL
 from vyre_tools.cli.choosing import SpecsOption, catalog_of, find_op
 from vyre_tools.cli.common import JsonOption, print_json, print_table
 from vyre_tools.generator import functions
@@ -111,3 +113,16 @@ def devices(json: JsonOption = False) -> None:
             for each in found
         ),
     )
+
+
+def manual(
+    page: Annotated[str | None, typer.Argument(help="Its name, such as arrays.")] = None,
+) -> None:
+    """Print a page of the manual, as Markdown, or list the pages' files."""
+    pages = {path.stem: path for path in sorted(MANUAL.glob("*.md"))}
+    if page is None:
+        print(*pages.values(), sep="\n")
+    elif found := pages.get(page.removeprefix("docs/").removesuffix(".md")):
+        typer.echo(found.read_bytes(), nl=False)
+    else:
+        raise VyreError(f"the manual has no page {page!r:.80}", suggest(page, pages))

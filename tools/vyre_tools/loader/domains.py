@@ -9,7 +9,7 @@ from vyre.cache import remembered
 from vyre.errors import Fault, Location, Rejected, VyreError, suggest
 from vyre.frontend import programs
 from vyre.frontend.values import AlreadyReported
-from vyre.resources import SPECS
+from vyre.resources import SPECS, manual
 from vyre.spec import domains
 from vyre.spec.catalog import Catalog
 from vyre.spec.definition import Definition
@@ -90,7 +90,7 @@ class DomainFile:
         if not at.origin.startswith(("domain.", "formulas")):
             problem = f"{fault.problem}, where an op uses the domain"
             return self.document.located(
-                ("kernel",), fault.id, problem, "keep to the types that docs/domains.md gives"
+                ("kernel",), fault.id, problem, f"keep to the types that {manual('domains')} gives"
             )
         document, path = self._merged.place(tuple(at.origin.removeprefix("domain.").split(".")))
         line, column = document.positions.inside(path, at.line, at.column)
