@@ -57,3 +57,31 @@ def test_each_call_of_a_compiled_function_draws_anew():
 def test_a_bad_argument_is_refused(call):
     with pytest.raises(ValueError, match="Fix: "):
         call()
+
+
+def test_uniform_draws_are_numpys(reference):
+    ours, theirs = vyre.random.Generator(3), np.random.Generator(np.random.Philox(key=3))
+    for arguments in ((), (-2, 0.3, (2, 5)), ([0, 1], 7.1)):
+        assert ours.uniform(*arguments).tolist() == np.asarray(theirs.uniform(*arguments)).tolist()
+
+
+def test_exponentials_choices_and_shuffles_have_their_distributions(reference):
+    rng, count = vyre.random.Generator(4), 4000
+    assert stats.kstest(rng.exponential(3, count).numpy(), "expon", (0, 3)).pvalue > 0.01
+    assert stats.kstest(rng.standard_normal(count).numpy(), "norm").pvalue > 0.01
+    picked = rng.choice([5, 6, 7, 8], count, p=[0.1, 0, 0.6, 0.3]).numpy()
+    values, counts = np.unique(picked, return_counts=True)
+    assert values.tolist() == [5, 7, 8]
+    assert stats.chisquare(counts, np.array([0.1, 0.6, 0.3]) * count).pvalue > 0.01
+    assert {*rng.choice(3, (5, 10)).numpy().flat} == {0, 1, 2}
+    assert sorted(rng.choice(9, 9, replace=False).tolist()) == [*range(9)]
+    rng.shuffle(x := vyre.arange(20))
+    assert x.tolist() != sorted(x.tolist()) == [*range(20)]
+
+
+@pytest.mark.parametrize(
+    "named", [{"p": [0.5, 0.6]}, {"p": [2, -1]}, {"p": [1]}, {"size": 3, "replace": False}]
+)
+def test_an_impossible_choice_is_refused(reference, named):
+    with pytest.raises(ValueError, match="Fix: "):
+        vyre.random.Generator(0).choice(2, **named)

@@ -33,6 +33,7 @@ def listing():
     for module in map(import_module, MODULES):
         for name in module.__all__:
             yield f"{module.__name__}.{name}{described(getattr(module, name))}"
+    yield " ".join(["vyre.numpy:", *sorted(import_module("vyre.numpy").__all__)])
     for name, command in typer.main.get_command(_app([])).commands.items():
         yield " ".join(["$ vyre", name, *("/".join(each.opts) for each in command.params)])
 

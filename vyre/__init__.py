@@ -188,7 +188,7 @@ from vyre.array.namespace.statistical_functions import (
 from vyre.backends.protocol import Backend, DispatchConfig, Limits, ResidentBackend, View
 from vyre.backends.selection import synchronize, use
 from vyre.calls.op_spec import OpSpec
-from vyre.errors import DataError, Rejected, Unsupported, VyreError
+from vyre.errors import DataError, LacksName, Rejected, Unsupported, VyreError
 from vyre.matmul_certificate import check_skips
 from vyre.plan.planner import Plan
 from vyre.spec.domains import Domain
@@ -200,9 +200,9 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        if name in ("engines", "formats", "ops"):
+        if name in ("engines", "formats", "numpy", "ops"):
             return import_module(f"vyre.{name}")
-        raise AttributeError(f"module 'vyre' has no attribute {name!r}")
+        raise LacksName(f"vyre has no {name}", "for NumPy's names, write `import vyre.numpy as np`")
 
 
 __all__ = [

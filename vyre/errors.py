@@ -37,6 +37,18 @@ class BadValue(VyreError, ValueError):
     """An argument is of the right kind, but its value or its shape is wrong."""
 
 
+class BadCall(VyreError, TypeError):
+    """A function is called with arguments that it does not take."""
+
+
+class LacksOption(BadCall):
+    """A function lacks an argument, or a value of one, that NumPy's has."""
+
+
+class LacksName(VyreError, AttributeError):
+    """An object lacks an attribute, such as one that NumPy's has."""
+
+
 class CannotExchange(VyreError, BufferError):
     """An array cannot be given to another library, or taken from one, in the way asked for."""
 

@@ -1,7 +1,7 @@
 """Random numbers that are the same on every device, since each is a function of a counter."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,13 +11,17 @@ from vyre.array.namespace.arguments import Shape, arrays, tensor
 from vyre.array.namespace.data_type_functions import type_of
 from vyre.array.namespace.manipulation_functions import broadcast_shapes, concat, take
 from vyre.array.namespace.sorting_functions import argsort
+from vyre.array.operators import operate
 from vyre.backends import selection
+from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand, TypeLike
-from vyre.errors import BadValue
+from vyre.errors import BadValue, LacksName
 from vyre.ir import Type
 from vyre.ir.types import INTEGERS, REALS
 
 __all__ = ["Generator"]
+_SLACK = 2.0**-12
+"""How far chances may add up from 1. Those that were worked out in float32 pass."""
 
 
 class Generator:
@@ -34,6 +38,7 @@ class Generator:
         self._half_used: int | None = None
         """The position of the word whose high half the next 32-bit draw takes."""
 
+    @explained
     def random(
         self, shape: Shape | None = None, dtype: TypeLike = "float64", *, size: Shape | None = None
     ) -> Array:
@@ -44,6 +49,7 @@ class Generator:
         whole = (draw(math.prod(extents)) >> spare).astype(type)
         return (whole * 2.0 ** (spare - type.bits)).reshape(extents)
 
+    @explained
     def integers(
         self,
         low: int,
@@ -73,6 +79,7 @@ class Generator:
             drawn = tensor("mul_hi", drawn, count) + carries
         return (drawn + Type.U64.wrap(first)).astype(type, copy=False).reshape(extents)
 
+    @explained
     def normal(
         self,
         loc: Any = 0.0,
@@ -94,6 +101,72 @@ class Generator:
         drawn += loc
         return drawn
 
+    @explained
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Shape | None = None) -> Array:
+        """Returns `low + (high - low) * u` for draws u of `random`, as NumPy does."""
+        extents = broadcast_shapes(np.shape(low), np.shape(high)) if size is None else size
+        drawn = self.random(extents)
+        drawn *= operate("sub", asarray(high, "float64", device=drawn.device), low)
+        drawn += low
+        return drawn
+
+    @explained
+    def standard_normal(self, size: Shape | None = None, dtype: TypeLike = "float64") -> Array:
+        """Returns `normal` with the mean 0 and the standard deviation 1."""
+        return self.normal(size=size, dtype=dtype)
+
+    @explained
+    def exponential(self, scale: Any = 1.0, size: Shape | None = None) -> Array:
+        """Returns `-log1p(-u) * scale` for draws u of `random`."""
+        drawn = -tensor("log1p", -self.random(np.shape(scale) if size is None else size))
+        drawn *= scale
+        return drawn
+
+    @explained
+    def choice(
+        self, a: Operand, size: Shape | None = None, replace: bool = True, p: Operand | None = None
+    ) -> Array:
+        """Returns integers below `a`, or parts of `a` along its first axis.
+
+        `p` has the chance of each, and needs `replace`. Without `replace`, none is drawn twice.
+        """
+        given = None if isinstance(a, int | np.integer) else asarray(a, device=self._device)
+        (count,), extents = (
+            arguments.integers(a if given is None else len(given), "a count"),
+            _shape(None, size),
+        )
+        if replace and p is not None:
+            picks = self._weighted(count, extents, p)
+        elif replace:
+            picks = self.integers(count, size=extents)
+        elif p is None and math.prod(extents) <= count:
+            picks = self.permutation(count)[: math.prod(extents)].reshape(extents).copy()
+        else:
+            problem = f"{math.prod(extents)} of {count} cannot be drawn so without replacement"
+            raise BadValue(problem, "leave out p, and ask for no more than there are")
+        return picks if given is None else take(given, picks, axis=0)
+
+    def _weighted(self, count: int, extents: Shape, p: Operand) -> Array:
+        drawn = self.random(extents)
+        chances = asarray(p, "float64", device=drawn.device)
+        if chances.shape != (count,) or (chances < 0).any() or not abs(chances.sum() - 1) < _SLACK:
+            raise BadValue(f"p is not {count} chances", "pass numbers from 0 up that add up to 1")
+        ends = chances.cumsum()
+        return (ends / ends[-1]).searchsorted(drawn, "right")
+
+    @explained
+    def shuffle(self, x: Array, axis: int = 0) -> None:
+        """Puts the parts of an Array along an axis in a random order, in place."""
+        if not isinstance(x, Array):
+            raise BadValue(f"a {type(x).__name__} cannot be shuffled in place", "pass an Array")
+        x[...] = self.permutation(x, axis)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            raise _lacking(f"a Generator has no {name}")
+
+    @explained
     def permutation(self, x: Operand, axis: int = 0) -> Array:
         """Returns in a random order the integers below x, or the parts of x along an axis."""
         if isinstance(x, int | np.integer):
@@ -126,6 +199,17 @@ class Generator:
             self._half_used = self._used - 1
         halves = (words[:, None] >> np.array([0, 32], np.uint64)).reshape(-1)[:count]
         return (concat([*kept, halves]) if kept else halves).astype(Type.U32)
+
+
+def _lacking(problem: str) -> AttributeError:
+    fix = "use a method of vyre.random.Generator(seed), or pass NumPy's draws to vyre.asarray()"
+    return LacksName(problem, fix)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise _lacking(f"vyre.random has no {name}")
 
 
 def _shape(shape: Shape | None, size: Shape | None) -> tuple[int, ...]:

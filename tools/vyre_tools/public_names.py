@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from vyre.array.methods import LACKING
+
 MODULES = ("vyre", "vyre.engines", "vyre.formats", "vyre.ir", "vyre.random", "vyre_conform")
 """Each name in the `__all__` of these is public."""
 
@@ -19,7 +21,11 @@ _NOT_CONSTRUCTED = {
     "Rejected",
     "RuleSet",
 }
-_INTERNAL = {"Buffer": "fixed_bytes", "Finding": "character head old_fingerprints omitted"}
+_INTERNAL = {
+    "Array": " ".join(LACKING),
+    "Buffer": "fixed_bytes",
+    "Finding": "character head old_fingerprints omitted",
+}
 """The members that only vyre's own packages use."""
 _ONLY = {
     "OpSpec": "archetype category deprecated description id inputs key laws outputs parameters "

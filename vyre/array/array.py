@@ -10,7 +10,7 @@ from vyre.array import indexing, numpy_dispatch, writing
 from vyre.array.complex_numbers import call_complex_op
 from vyre.array.methods import Methods
 from vyre.array.operators import operate
-from vyre.array.printing import represent
+from vyre.array.printing import as_text, represent
 from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.backends import selection
 from vyre.backends.hosted import as_given
@@ -30,10 +30,10 @@ from vyre.calls.host_values import (
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident, adopted
 from vyre.calls.signatures import remembering
-from vyre.errors import BadValue, CannotExchange, MustCopy, VyreError
+from vyre.errors import BadCall, BadValue, CannotExchange, LacksName, MustCopy, VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
-from vyre.plan.graph import Meta
+from vyre.plan.graph import Leaf, Meta
 from vyre.runtime.storage import Storage
 from vyre.spec import domains
 from vyre.spec.domains import Domain
@@ -52,8 +52,23 @@ def _binary(name: str, *, reflected: bool = False) -> _Binary:
     return remembering(lambda array, other: _operate(name, array, other))
 
 
+def is_scalar(array: "Array") -> bool:
+    """Returns whether an Array with no axes is a result, which NumPy would give as a scalar.
+
+    An in-place operator leaves a scalar as it is, and binds the name to a new one.
+    """
+    base = array._base
+    if base.ndim or hasattr(base, "_is_variable"):
+        return False
+    if isinstance(base._source, Leaf) and (observer := current_observer.get()):
+        observer.give_up("treats an argument with no axes as a scalar or as an array, as `+=` does")
+    return True
+
+
 def _in_place(name: str) -> _Binary:
     def update(array: "Array", other: Operand) -> "Array":
+        if not array._declared.shape and is_scalar(array):
+            return _operate(name, array, other)
         writing.update(array, _operate(name, array, other), name)
         return array
 
@@ -67,7 +82,9 @@ class Array(Methods):
     or an in-place operator changes the Array, and every view that shares its memory.
     """
 
-    __slots__ = ()
+    __slots__ = ("_is_variable",)
+    _is_variable: bool
+    """It is set by `asarray` and `full`, whose results are no scalars even with no axes."""
     __array_priority__ = 100.0
     _has_views = True
 
@@ -220,6 +237,17 @@ class Array(Methods):
     def __repr__(self) -> str:
         return represent(self)
 
+    def __str__(self) -> str:
+        return as_text(self)
+
+    def __hash__(self) -> int:
+        raise BadCall(
+            "an Array cannot be a key, or be in a set", "use its .item() or its .tolist()"
+        )
+
+    def __contains__(self, value: Operand) -> bool:
+        return bool((self == value).any())
+
     def __reduce__(self) -> tuple[Any, ...]:
         return asarray, (self.numpy(), None, self._declared.domain)
 
@@ -257,7 +285,10 @@ def asarray(
     is_shared = isinstance(value, Array) and array._base is value._base
     if copy is False and not is_shared:
         raise MustCopy("making this Array takes a copy", "leave out copy=False")
-    return array.copy() if copy and is_shared else array
+    made = array.copy() if copy and is_shared else array
+    if made is not value:
+        made._is_variable = True
+    return made
 
 
 def _is_foreign(value: object) -> bool:
@@ -286,10 +317,6 @@ def _in_domain(value: Operand, dtype: TypeLike | None, domain: Domain | None) ->
     return embedded
 
 
-class _NoDlpack(VyreError, AttributeError):
-    """The Array API standard asks for an AttributeError."""
-
-
 def from_dlpack(
     tensor: Tensor, /, *, device: Device | None = None, copy: bool | None = None
 ) -> Array:
@@ -301,7 +328,7 @@ def from_dlpack(
     prevents that, and AttributeError if it has no DLPack.
     """
     if not (hasattr(tensor, "__dlpack__") and hasattr(tensor, "__dlpack_device__")):
-        raise _NoDlpack(f"a {type(tensor).__name__} has no DLPack", "use vyre.asarray()")
+        raise LacksName(f"a {type(tensor).__name__} has no DLPack", "use vyre.asarray()")
     with selection.on(device):
         return _imported(tensor, copy=copy) if _is_foreign(tensor) else asarray(tensor, copy=copy)
 

@@ -4,9 +4,9 @@ A call that has an argument which vyre's function lacks, such as `out` or `where
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
-from inspect import Signature, signature
-from types import ModuleType
+from contextlib import suppress
+from importlib import import_module
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from vyre.array.operators import operate
 from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
-from vyre.errors import BadValue
+from vyre.errors import BadCall, BadValue
 from vyre.runtime.storage import Storage
 
 _NO_WRITES = "NumPy cannot write to an Array", "assign its result, as in x[...] = result"
@@ -29,8 +29,6 @@ _OPERATORS = dict(
     )
 )
 """NumPy calls these for an operator that has an Array on its right."""
-_RENAMED = {"absolute": "abs", "conjugate": "conj", "invert": "bitwise_invert", "rint": "round"}
-_RENAMED |= {f"arc{x}": f"a{x}" for x in "sin cos tan tan2 sinh cosh tanh".split()}
 _IN_A_FIELD: dict[Callable[..., Any], str] = {
     np.linalg.solve: "solve",
     np.linalg.det: "det",
@@ -40,86 +38,14 @@ _IN_A_FIELD: dict[Callable[..., Any], str] = {
 """The ops that NumPy's linear algebra reaches if an operand is in a field."""
 
 
-@cache
-def _functions(xp: ModuleType) -> dict[str, tuple[Callable[..., Any], Signature]]:
-    """Returns vyre's functions under the names and the arguments that NumPy gives them."""
-
-    def flat(a: Any, axis: int | None) -> tuple[Any, int]:
-        return (xp.reshape(a, -1), 0) if axis is None else (a, axis)
-
-    def total(f: Any) -> Callable[..., Any]:
-        return lambda a, axis=None, dtype=None, *, keepdims=False: f(
-            a, axis=axis, dtype=dtype, keepdims=keepdims
-        )
-
-    def reduction(f: Any) -> Callable[..., Any]:
-        return lambda a, axis=None, *, keepdims=False: f(a, axis=axis, keepdims=keepdims)
-
-    def spread(f: Any) -> Callable[..., Any]:
-        return lambda a, axis=None, *, ddof=0, keepdims=False: f(
-            a, axis=axis, correction=ddof, keepdims=keepdims
-        )
-
-    def running(f: Any) -> Callable[..., Any]:
-        def function(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
-            a, axis = flat(a, axis)
-            return f(a, axis=axis, dtype=dtype)
-
-        return function
-
-    def ordering(f: Any) -> Callable[..., Any]:
-        def function(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
-            a, axis = flat(a, axis)
-            return f(a, axis=axis)
-
-        return function
-
-    def take(a: Any, indices: Any, axis: int | None = None) -> Any:
-        a, axis = flat(a, axis)
-        return xp.take(a, indices, axis=axis)
-
-    def like(f: Any) -> Callable[..., Any]:
-        return lambda a, dtype=None: f(a, dtype=dtype)
-
-    found: dict[str, Callable[..., Any]] = {
-        "amax": reduction(xp.max),
-        "amin": reduction(xp.min),
-        "broadcast_to": lambda array, shape: xp.broadcast_to(array, shape),
-        "clip": lambda a, a_min, a_max: xp.clip(a, a_min, a_max),
-        "concatenate": lambda arrays, axis=0: xp.concat(arrays, axis=axis),
-        "copy": lambda a: a.copy(),
-        "cumprod": running(xp.cumulative_prod),
-        "cumsum": running(xp.cumulative_sum),
-        "diff": lambda a, n=1, axis=-1: xp.diff(a, n=n, axis=axis),
-        "expand_dims": lambda a, axis: xp.expand_dims(a, axis),
-        "flip": lambda m, axis=None: xp.flip(m, axis=axis),
-        "full_like": lambda a, fill_value, dtype=None: xp.full_like(a, fill_value, dtype=dtype),
-        "moveaxis": lambda a, source, destination: xp.moveaxis(a, source, destination),
-        "ravel": lambda a: a.ravel(),
-        "repeat": lambda a, repeats, axis=None: xp.repeat(a, repeats, axis=axis),
-        "reshape": lambda a, shape: xp.reshape(a, shape),
-        "roll": lambda a, shift, axis=None: xp.roll(a, shift, axis=axis),
-        "round": lambda a: xp.round(a),
-        "searchsorted": lambda a, v, side="left": xp.searchsorted(a, v, side=side),
-        "squeeze": lambda a, axis=None: xp.squeeze(a, axis),
-        "stack": lambda arrays, axis=0: xp.stack(arrays, axis=axis),
-        "take": take,
-        "tensordot": lambda a, b, axes=2: xp.tensordot(a, b, axes=axes),
-        "tile": lambda a, reps: xp.tile(a, reps),
-        "transpose": lambda a, axes=None: a.T if axes is None else xp.permute_dims(a, axes),
-    }
-    families: dict[Callable[[Any], Any], str] = {
-        total: "sum prod",
-        reduction: "all any argmax argmin count_nonzero max mean min",
-        spread: "std var",
-        ordering: "argsort sort",
-        like: "empty_like ones_like zeros_like",
-        lambda f: f: """cumulative_prod cumulative_sum imag isin matrix_transpose nonzero real
-        unique_all unique_counts unique_inverse unique_values unstack where""",
-    }
-    for adapted, names in families.items():
-        found |= {name: adapted(getattr(xp, name)) for name in names.split()}
-    return {name: (function, signature(function)) for name, function in found.items()}
+def _own(function: Callable[..., Any]) -> Any:
+    """Returns the function of `vyre.numpy` that stands for one of NumPy's, or None."""
+    name, ours = function.__name__, import_module("vyre.numpy")
+    for theirs, module in ((np, ours), (np.linalg, ours.linalg)):
+        if name in module.__all__ and getattr(theirs, name, None) is function:
+            own = getattr(module, name)
+            return None if own is function else own
+    return None
 
 
 def call_function(
@@ -139,13 +65,9 @@ def call_function(
         if _are_in_a_field(_IN_A_FIELD[function], operands):
             return call_tensor_op(_IN_A_FIELD[function], *operands)
     array._require_plain()
-    name, known = function.__name__, _functions(array.__array_namespace__())
-    if (
-        name in known
-        and getattr(np, name, None) is function
-        and _binds(known[name][1], args, named)
-    ):
-        return known[name][0](*args, **named)
+    if function not in (np.allclose, np.apply_along_axis) and (own := _own(function)):
+        with suppress(BadCall):
+            return own(*args, **named)
     return _on_the_host(function, args, named)
 
 
@@ -161,9 +83,9 @@ def call_ufunc(
         return operate(_OPERATORS[name], *args)
     array._defer_to_host()
     array._require_plain()
-    is_plain &= name not in ("reciprocal", "rint") or array.dtype.kind not in "biu"
-    if is_plain and (own := getattr(array.__array_namespace__(), _RENAMED.get(name, name), None)):
-        return own(*args)
+    if is_plain and (own := _own(ufunc)):
+        with suppress(BadCall):
+            return own(*args)
     if method == "at" and isinstance(args[0], Resident):
         raise BadValue(*_NO_WRITES)
     return _on_the_host(getattr(ufunc, method), args, named)
@@ -194,14 +116,6 @@ def _are_in_a_field(name: str, operands: Collection[Any]) -> bool:
     return len(operands) == len(op.inputs) and any(
         each and each._spec.contracts.issuperset(op.contracts.requires) for each in domains
     )
-
-
-def _binds(own: Signature, args: Sequence[Any], named: Mapping[str, Any]) -> bool:
-    try:
-        own.bind(*args, **named)
-    except TypeError:
-        return False
-    return True
 
 
 def _on_the_host(

@@ -13,7 +13,12 @@ _WHOLE_BYTES = 1 << 20
 """A larger Array is cut on its device, so that printing downloads little."""
 
 
-def represent(array: Any) -> str:
+def as_text(array: Any) -> str:
+    """Returns what `print` shows, which is what it shows for a NumPy array."""
+    return represent(array, is_plain=True)
+
+
+def represent(array: Any, *, is_plain: bool = False) -> str:
     """Returns an Array's values, cut and laid out under NumPy's print options, and its type."""
     meta = array._declared
     if not isinstance(array._source, Storage):
@@ -25,6 +30,8 @@ def represent(array: Any) -> str:
     except VyreError as error:
         return f"<Array {meta}, which cannot be read: {error.problem}>"
     limit = 0 if is_cut else shown.size
+    if is_plain:
+        return np.array2string(shown, threshold=limit) if shown.ndim else str(shown)
     values = np.array2string(shown, separator=", ", prefix=_PREFIX, suffix=",", threshold=limit)
     shape = f" shape={array.shape}," if is_cut or (not array.size and array.ndim > 1) else ""
     kind = f"domain={meta.domain}" if meta.domain else f"dtype={array.dtype}"

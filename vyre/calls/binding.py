@@ -1,9 +1,15 @@
-"""Matches a call's arguments to an op's inputs and parameters."""
+"""Matches a call's arguments to an op's inputs and parameters, or to a function's."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
-from vyre.errors import VyreError, suggest
+from vyre.errors import BadCall, VyreError, suggest
 from vyre.spec.definition import Definition
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def by_name(
@@ -25,3 +31,27 @@ def by_name(
         for port in op.inputs
         if port.default is not None and given.get(port.name) is None
     }
+
+
+def explained(function: Callable[P, R]) -> Callable[P, R]:
+    """Makes a function answer arguments that it does not take with those that it does."""
+
+    @wraps(function)
+    def call(*args: P.args, **named: P.kwargs) -> R:
+        try:
+            return function(*args, **named)
+        except TypeError:
+            own = inspect.signature(function)
+            try:
+                own.bind(*args, **named)
+            except TypeError as error:
+                problem = f"{function.__name__}() cannot be called so: {error}"
+                raise BadCall(problem, f"call it as {function.__name__}{_shown(own)}") from None
+            raise
+
+    return call
+
+
+def _shown(own: inspect.Signature) -> str:
+    kept = (x.replace(annotation=x.empty) for x in own.parameters.values() if x.name != "self")
+    return str(inspect.Signature([*kept]))

@@ -274,7 +274,7 @@ class Resident:
         return self.numpy().tobytes()
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else repr(self)
+        return format(self.item(), spec) if spec else str(self)
 
 
 def _refusal(problem: str, fix: str) -> VyreError:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from vyre.backends import selection
 from vyre.backends.protocol import ResidentBackend
+from vyre.calls.binding import explained
 from vyre.calls.host_values import flat_bytes
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
@@ -186,6 +187,8 @@ def remembering(function: Callable[P, R]) -> Callable[P, R]:
 
     The function must not depend on the values in those arrays.
     """
+
+    function = explained(function)
 
     @wraps(function)
     def call(*args: P.args, **named: P.kwargs) -> Any:

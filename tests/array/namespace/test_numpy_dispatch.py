@@ -18,6 +18,11 @@ HOST = np.array([[3, -1, 2], [0, 5, 5]], np.int32)
         lambda x: np.concatenate([x, HOST], axis=1),
         lambda x: np.where(x > 0, x, 0),
         lambda x: np.where(x > 0, x.astype("float32"), [0.1, 0.2, 0.3]),
+        lambda x: np.median(x, axis=0),
+        lambda x: np.where(x)[1],
+        lambda x: np.rint(x),
+        lambda x: np.dot(x, HOST.T),
+        lambda x: np.linalg.norm(x),
         lambda x: np.take(x, [4, 0]),
         lambda x: np.maximum(HOST[0], x),
         lambda x: np.absolute(x),
@@ -36,12 +41,12 @@ def test_what_vyre_has_gives_an_array(function):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: np.median(x, axis=0),
+        lambda x: np.kron(x, x),
+        lambda x: np.pad(x, 1, "maximum"),
+        lambda x: np.reciprocal(x + 2),
         lambda x: np.sum(x, axis=0, where=HOST > 0),
         lambda x: np.add.outer(x, x),
         lambda x: np.add(x, 1, out=np.empty((2, 3))),
-        lambda x: np.where(x)[1],
-        lambda x: np.rint(x),
     ],
 )
 def test_the_rest_is_computed_on_the_host(function):
@@ -60,7 +65,7 @@ def test_a_write_by_numpy_is_refused_and_not_lost(write):
 
 
 def test_a_view_of_a_download_is_read_only():
-    assert not np.swapaxes(vyre.asarray(HOST), 0, 1).flags.writeable
+    assert not np.rot90(vyre.asarray(HOST)).flags.writeable
 
 
 @pytest.mark.parametrize("function", [lambda x: x.sum(), lambda x: np.sum(x)])

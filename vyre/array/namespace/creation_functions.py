@@ -10,6 +10,7 @@ from vyre.array.complex_numbers import call_complex_op
 from vyre.array.namespace.arguments import Shape, array, arrays, integers, tensor
 from vyre.array.namespace.data_type_functions import type_of
 from vyre.backends.selection import on
+from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.errors import BadValue
 from vyre.ir import Type
@@ -39,6 +40,7 @@ def _number(given: Any, function: str, kind: type) -> Any:
     return number
 
 
+@explained
 def arange(
     start: float,
     /,
@@ -72,6 +74,7 @@ def arange(
         return _progression(first, apart, count, type)
 
 
+@explained
 def linspace(
     start: complex,
     stop: complex,
@@ -102,6 +105,7 @@ def _spaced(start: float, stop: float, count: int, endpoint: bool) -> Array:
     return numbers
 
 
+@explained
 def full(
     shape: Shape,
     fill_value: Operand,
@@ -113,24 +117,29 @@ def full(
     with on(device):
         if dtype is not None:
             fill_value = writing.converted(fill_value, type_of(dtype))
-        return tensor("broadcast", asarray(fill_value), integers(shape, "an extent")).copy()
+        filled = tensor("broadcast", asarray(fill_value), integers(shape, "an extent"))
+        return asarray(filled, copy=True)
 
 
+@explained
 def zeros(shape: Shape, *, dtype: TypeLike | None = None, device: Device | None = None) -> Array:
     """Returns an array of zeros, by default in float64."""
     return full(shape, 0.0, dtype=dtype, device=device)
 
 
+@explained
 def ones(shape: Shape, *, dtype: TypeLike | None = None, device: Device | None = None) -> Array:
     """Returns an array of ones, by default in float64."""
     return full(shape, 1.0, dtype=dtype, device=device)
 
 
+@explained
 def empty(shape: Shape, *, dtype: TypeLike | None = None, device: Device | None = None) -> Array:
     """Returns an array of zeros, so that even a program which reads it too early is repeatable."""
     return zeros(shape, dtype=dtype, device=device)
 
 
+@explained
 def full_like(
     x: Operand,
     /,
@@ -145,6 +154,7 @@ def full_like(
     return full(like.shape, fill_value, dtype=dtype, device=device)
 
 
+@explained
 def zeros_like(
     x: Operand, /, *, dtype: TypeLike | None = None, device: Device | None = None
 ) -> Array:
@@ -152,6 +162,7 @@ def zeros_like(
     return full_like(x, 0, dtype=dtype, device=device)
 
 
+@explained
 def ones_like(
     x: Operand, /, *, dtype: TypeLike | None = None, device: Device | None = None
 ) -> Array:
@@ -159,6 +170,7 @@ def ones_like(
     return full_like(x, 1, dtype=dtype, device=device)
 
 
+@explained
 def empty_like(
     x: Operand, /, *, dtype: TypeLike | None = None, device: Device | None = None
 ) -> Array:
@@ -172,6 +184,7 @@ def _diagonals(rows: int, columns: int, k: int) -> tuple[Array, Array]:
     return shifted[:, None], _progression(0, 1, columns, Type.I64)
 
 
+@explained
 def eye(
     n_rows: int,
     n_cols: int | None = None,
@@ -195,16 +208,19 @@ def _triangle(x: Array, k: int, comparison: str) -> Array:
     return tensor("where", tensor(comparison, columns, diagonal), x, False)
 
 
+@explained
 def tril(x: Operand, /, *, k: int = 0) -> Array:
     """Returns each matrix of x with zeros above diagonal `k`."""
     return _triangle(array(x), k, "le")
 
 
+@explained
 def triu(x: Operand, /, *, k: int = 0) -> Array:
     """Returns each matrix of x with zeros below diagonal `k`."""
     return _triangle(array(x), k, "ge")
 
 
+@explained
 def meshgrid(*vectors: Operand, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
     """Returns each vector, repeated along the axes of the others. "xy" swaps the first two axes."""
     if indexing not in ("xy", "ij"):

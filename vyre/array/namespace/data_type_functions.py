@@ -6,6 +6,7 @@ import numpy as np
 
 from vyre.array.array import Array, Device
 from vyre.array.namespace.arguments import array
+from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand, TypeLike, as_type, host_value
 from vyre.calls.promotion import common_type
 from vyre.errors import BadValue
@@ -49,6 +50,7 @@ def type_of(given: Array | TypeLike) -> Type:
     return as_type(getattr(given, "dtype") if is_array else given, "dtype").of_array  # noqa: B009
 
 
+@explained
 def astype(
     x: Operand, dtype: TypeLike, /, *, copy: bool = True, device: Device | None = None
 ) -> Array:
@@ -58,11 +60,13 @@ def astype(
     return moved.astype(dtype, copy=copy and moved is given)
 
 
+@explained
 def can_cast(from_: Array | TypeLike, to: TypeLike, /) -> bool:
     """Returns whether one type promotes to another."""
     return type_of(to) in promotions(type_of(from_))
 
 
+@explained
 def finfo(type: Array | TypeLike, /) -> FloatInfo:
     """Returns the limits of a float type, or of a complex type's parts.
 
@@ -75,6 +79,7 @@ def finfo(type: Array | TypeLike, /) -> FloatInfo:
     return FloatInfo(own.bits, eps, most, -most, least, own.dtype)
 
 
+@explained
 def iinfo(type: Array | TypeLike, /) -> IntegerInfo:
     """Returns the limits of an integer type. Raises ValueError for any other."""
     if (own := type_of(type)) not in INTEGERS:
@@ -82,6 +87,7 @@ def iinfo(type: Array | TypeLike, /) -> IntegerInfo:
     return IntegerInfo(own.bits, own.max, own.min, own.dtype)
 
 
+@explained
 def isdtype(dtype: TypeLike, kind: TypeLike | tuple[TypeLike, ...]) -> bool:
     """Returns whether a type is a given one, of a kind such as "integral", or any of these."""
     if isinstance(kind, tuple):
@@ -93,6 +99,7 @@ def isdtype(dtype: TypeLike, kind: TypeLike | tuple[TypeLike, ...]) -> bool:
     return type_of(dtype) in KINDS[kind]
 
 
+@explained
 def result_type(*arrays_and_dtypes: Array | TypeLike | complex) -> np.dtype[Any]:
     """Returns the type to which arrays, types and Python's numbers promote together."""
     is_weak = [type(each) in (bool, int, float, complex) for each in arrays_and_dtypes]

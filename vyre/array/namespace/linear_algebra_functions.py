@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from vyre.array.array import Array
 from vyre.array.namespace.arguments import array, arrays, axes_of, axis_of
 from vyre.array.namespace.manipulation_functions import moveaxis
+from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
 from vyre.calls.signatures import remembering
 from vyre.errors import BadValue
@@ -18,11 +19,13 @@ def matmul(x1: Operand, x2: Operand, /) -> Array:
     return a @ b
 
 
+@explained
 def matrix_transpose(x: Operand, /) -> Array:
     """Returns a view with the last two axes swapped."""
     return array(x).mT
 
 
+@explained
 def tensordot(
     x1: Operand, x2: Operand, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
 ) -> Array:
@@ -42,6 +45,7 @@ def tensordot(
     return product.reshape((*rows, *columns))
 
 
+@explained
 def vecdot(x1: Operand, x2: Operand, /, *, axis: int = -1) -> Array:
     """Returns the dot products along an axis of both, with x1 conjugated.
 
@@ -52,4 +56,4 @@ def vecdot(x1: Operand, x2: Operand, /, *, axis: int = -1) -> Array:
         problem = f"vectors of {a.shape[-1]} and of {b.shape[-1]} elements have no dot product"
         raise BadValue(problem, "make their lengths equal")
     a = a.conj() if a._declared.type.complex else a
-    return (a[..., None, :] @ b[..., None])[..., 0, 0]
+    return a @ b if a.ndim == b.ndim == 1 else (a[..., None, :] @ b[..., None])[..., 0, 0]

@@ -19,6 +19,7 @@ from vyre.array.namespace.arguments import (
 )
 from vyre.array.namespace.creation_functions import positions
 from vyre.array.standard_ops import tensor_op
+from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
 from vyre.calls.observing import current_observer
 from vyre.errors import BadValue
@@ -27,6 +28,7 @@ from vyre.ir.types import promote
 from vyre.spec.formula_functions import broadcast
 
 
+@explained
 def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
     """Returns the shape to which some shapes broadcast. Raises ValueError if there is none."""
     given = [integers(each, "an extent") for each in shapes]
@@ -36,11 +38,13 @@ def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
     return common
 
 
+@explained
 def broadcast_to(x: Operand, /, shape: Shape) -> Array:
     """Returns a read-only view of x, repeated to fill a shape."""
     return tensor("broadcast", array(x), integers(shape, "an extent"))
 
 
+@explained
 def broadcast_arrays(*values: Operand) -> tuple[Array, ...]:
     """Returns each array in their common shape. One that had another is a read-only view."""
     given = arrays(values)
@@ -48,6 +52,7 @@ def broadcast_arrays(*values: Operand) -> tuple[Array, ...]:
     return tuple(x if x.shape == shape else broadcast_to(x, shape) for x in given)
 
 
+@explained
 def concat(values: Sequence[Operand], /, *, axis: int | None = 0) -> Array:
     """Returns the arrays joined along an axis, in their common type. None flattens them first."""
     if not (given := arrays(values)):
@@ -59,11 +64,13 @@ def concat(values: Sequence[Operand], /, *, axis: int | None = 0) -> Array:
     return joined
 
 
+@explained
 def stack(values: Sequence[Operand], /, *, axis: int = 0) -> Array:
     """Returns arrays of one shape, joined along a new axis."""
     return concat([expand_dims(each, axis) for each in arrays(values)], axis=axis)
 
 
+@explained
 def unstack(x: Operand, /, *, axis: int = 0) -> tuple[Array, ...]:
     """Returns a view of x at each position along an axis."""
     given = array(x)
@@ -71,6 +78,7 @@ def unstack(x: Operand, /, *, axis: int = 0) -> tuple[Array, ...]:
     return tuple(given[along(at, k)] for k in range(given.shape[at]))
 
 
+@explained
 def expand_dims(x: Operand, /, axis: int | Sequence[int] = 0) -> Array:
     """Returns a view with new axes of one element, at these places in the result."""
     given = array(x)
@@ -79,6 +87,7 @@ def expand_dims(x: Operand, /, axis: int | Sequence[int] = 0) -> Array:
     return given
 
 
+@explained
 def squeeze(x: Operand, /, axis: Axes) -> Array:
     """Returns a view without some axes, or with None all, of one element.
 
@@ -91,17 +100,20 @@ def squeeze(x: Operand, /, axis: Axes) -> Array:
     return given.reshape(tuple(extent for k, extent in enumerate(shape) if k not in axes))
 
 
+@explained
 def flip(x: Operand, /, *, axis: Axes = None) -> Array:
     """Returns a view with some axes reversed, by default all."""
     axes = axes_of(axis, (given := array(x)).ndim)
     return given[(*(slice(None, None, -1 if k in axes else None) for k in range(given.ndim)), ...)]
 
 
+@explained
 def permute_dims(x: Operand, /, axes: Sequence[int]) -> Array:
     """Returns a view with the axes of x in this order."""
     return tensor("permute", given := array(x), axes_of(axes, given.ndim))
 
 
+@explained
 def moveaxis(x: Operand, source: int | Sequence[int], destination: int | Sequence[int], /) -> Array:
     """Returns a view with some axes in new places, and the others in their old order."""
     ndim = (given := array(x)).ndim
@@ -116,6 +128,7 @@ def moveaxis(x: Operand, source: int | Sequence[int], destination: int | Sequenc
     return given if order == sorted(order) else permute_dims(given, order)
 
 
+@explained
 def reshape(x: Operand, /, shape: Shape, *, copy: bool | None = None) -> Array:
     """Returns the same elements in another shape, of which one extent may be -1.
 
@@ -129,6 +142,7 @@ def reshape(x: Operand, /, shape: Shape, *, copy: bool | None = None) -> Array:
     return result.copy() if copy and is_view else result
 
 
+@explained
 def repeat(x: Operand, repeats: Operand, /, *, axis: int | None = None) -> Array:
     """Returns x with each part along an axis repeated, by one count or by a count for each.
 
@@ -150,6 +164,7 @@ def repeat(x: Operand, repeats: Operand, /, *, axis: int | None = None) -> Array
     return tensor("index_select", given, index, at)
 
 
+@explained
 def roll(x: Operand, /, shift: int | Sequence[int], *, axis: Axes = None) -> Array:
     """Returns x with its elements moved along some axes, and round from the end to the start.
 
@@ -168,6 +183,7 @@ def roll(x: Operand, /, shift: int | Sequence[int], *, axis: Axes = None) -> Arr
     return result.copy() if result is given else result
 
 
+@explained
 def tile(x: Operand, repetitions: Shape, /) -> Array:
     """Returns x, repeated so many times along each of its last axes, and along new ones."""
     given, counts = array(x), integers(repetitions, "a count")
@@ -182,6 +198,7 @@ def tile(x: Operand, repetitions: Shape, /) -> Array:
     return result.copy() if result._base is given._base else result
 
 
+@explained
 def take(x: Operand, indices: Operand, /, *, axis: int | None = None) -> Array:
     """Returns the parts of x at some positions along an axis. A negative one counts from the end.
 
@@ -192,6 +209,7 @@ def take(x: Operand, indices: Operand, /, *, axis: int | None = None) -> Array:
     return picked.copy() if picked._base is given._base else picked
 
 
+@explained
 def take_along_axis(x: Operand, indices: Operand, /, *, axis: int = -1) -> Array:
     """Returns for each index the element of x at that position along an axis.
 

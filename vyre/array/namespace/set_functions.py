@@ -11,6 +11,7 @@ from vyre.array.namespace.elementwise_functions import equal, not_equal
 from vyre.array.namespace.manipulation_functions import concat
 from vyre.array.namespace.sorting_functions import argsort, sort
 from vyre.array.namespace.statistical_functions import any
+from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
 from vyre.ir.types import INTEGERS, REALS
 
@@ -57,6 +58,7 @@ def _inverse(order: Array, firsts: Array, shape: tuple[int, ...]) -> Array:
     return tensor("scatter", order, order, collection("scan", firsts) - 1).reshape(shape)
 
 
+@explained
 def unique_all(x: Operand, /) -> UniqueAll:
     """Returns the different values of x, their first positions, the inverse indices and counts."""
     order = argsort(flat := (given := array(x)).reshape(-1))
@@ -65,12 +67,14 @@ def unique_all(x: Operand, /) -> UniqueAll:
     return UniqueAll(ordered[firsts], order[firsts], inverse, _counts(ordered, firsts))
 
 
+@explained
 def unique_counts(x: Operand, /) -> UniqueCounts:
     """Returns the different values of x, and how often each occurs."""
     firsts = _firsts(ordered := sort(array(x).reshape(-1)))
     return UniqueCounts(ordered[firsts], _counts(ordered, firsts))
 
 
+@explained
 def unique_inverse(x: Operand, /) -> UniqueInverse:
     """Returns the different values of x, and the indices into those that give x again."""
     order = argsort(flat := (given := array(x)).reshape(-1))
@@ -78,6 +82,7 @@ def unique_inverse(x: Operand, /) -> UniqueInverse:
     return UniqueInverse(ordered[firsts], _inverse(order, firsts, given.shape))
 
 
+@explained
 def unique_values(x: Operand, /) -> Array:
     """Returns the different values of x."""
     if (given := array(x))._declared.type in (*INTEGERS, *REALS) and not given._declared.domain:
@@ -86,6 +91,7 @@ def unique_values(x: Operand, /) -> Array:
     return ordered[_firsts(ordered)]
 
 
+@explained
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Array:
     """Returns whether each element of x1 equals one of x2, or with `invert`, none."""
     given, among = arrays((x1, x2))

@@ -13,6 +13,7 @@ from vyre.array.namespace.arguments import (
     tensor,
 )
 from vyre.array.namespace.manipulation_functions import flip, moveaxis, take
+from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
 from vyre.calls.signatures import remembering
 from vyre.errors import BadValue
@@ -67,6 +68,7 @@ def sort(x: Operand, /, *, axis: int = -1, descending: bool = False, stable: boo
     return tensor("gather", given, argsort(given, axis=at, descending=descending), at)
 
 
+@explained
 def top_k(x: Operand, /, k: int, axis: int = -1) -> TopK:
     """Returns the `k` greatest elements along an axis, greatest first, and their positions.
 
@@ -80,16 +82,19 @@ def top_k(x: Operand, /, k: int, axis: int = -1) -> TopK:
     return TopK(tensor("gather", given, indices, at), indices)
 
 
+@explained
 def argmax(x: Operand, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """Returns the first position of the greatest element or of a NaN, along an axis or in all."""
     return tensor("argmax", array(x), axis, keepdims)
 
 
+@explained
 def argmin(x: Operand, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """Returns the first position of the least element or of a NaN, along an axis or in all."""
     return tensor("argmin", array(x), axis, keepdims)
 
 
+@explained
 def nonzero(x: Operand, /) -> tuple[Array, ...]:
     """Returns the positions of the elements that are not zero, as an array for each axis."""
     if not (given := array(x)).ndim:
@@ -108,6 +113,7 @@ def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array:
     return tensor("where", mask.astype(bool, copy=False) if type(mask) is Array else mask, a, b)
 
 
+@explained
 def searchsorted(
     x1: Operand,
     x2: Operand,

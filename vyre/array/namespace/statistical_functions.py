@@ -21,6 +21,7 @@ from vyre.array.namespace.data_type_functions import type_of
 from vyre.array.namespace.elementwise_functions import isfinite
 from vyre.array.namespace.manipulation_functions import broadcast_to, concat, moveaxis
 from vyre.array.namespace.running_products import running_products, running_totals
+from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.calls.signatures import remembering
 from vyre.errors import BadValue
@@ -163,6 +164,7 @@ def any(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     return _reduced("any", _truths(array(x)), axis, keepdims)
 
 
+@explained
 def count_nonzero(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns how many elements over some axes, by default all, are not zero."""
     return sum(array(x).astype(Type.BOOL, copy=False), axis=axis, keepdims=keepdims)
@@ -219,6 +221,7 @@ def _sums_along(x: Array, axis: int) -> Array:
     return moveaxis(scan(moveaxis(x, axis, -1)), -1, axis).copy()
 
 
+@explained
 def cumulative_prod(
     x: Operand,
     /,
@@ -236,6 +239,7 @@ def cumulative_prod(
     return _with_initial(products, at, 1) if include_initial else products
 
 
+@explained
 def diff(
     x: Operand,
     /,
