@@ -1,5 +1,6 @@
 """The errors that vyre raises. Every message says what is wrong and ends in "Fix: ..."."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -34,6 +35,18 @@ class NotCompiled(Unsupported):
 
 class BadValue(VyreError, ValueError):
     """An argument is of the right kind, but its value or its shape is wrong."""
+
+
+class BadCall(VyreError, TypeError):
+    """A function is called with arguments that it does not take."""
+
+
+class LacksOption(BadCall):
+    """A function lacks an argument, or a value of one, that NumPy's has."""
+
+
+class LacksName(VyreError, AttributeError):
+    """An object lacks an attribute, such as one that NumPy's has."""
 
 
 class CannotExchange(VyreError, BufferError):
@@ -105,7 +118,15 @@ def out_of_memory(cause: str) -> VyreError:
 
 def install(extra: str) -> str:
     """Returns the fix for an optional dependency that is not installed."""
-    return f"install vyre's extra `{extra}`, as with `pip install '.[{extra}]'` in its clone"
+    from importlib.metadata import distributions
+
+    # vyre may have come from a wheel or a URL, so the command names what the extra stands for.
+    listed = next((each.requires or [] for each in distributions(name="vyre")), [])
+    marker = re.compile(rf"(.+?) *; *extra == ['\"]{extra}['\"]")
+    packages = " ".join(f'"{found[1]}"' for each in listed if (found := marker.fullmatch(each)))
+    return f"install vyre's extra `{extra}`" + f", as with `pip install {packages}`" * bool(
+        packages
+    )
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
