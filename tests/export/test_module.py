@@ -133,11 +133,8 @@ def test_a_long_pass_runs_in_slices(tmp_path, reference):
     plan = json.loads((tmp_path / "plan.json").read_text())
     (step,) = plan["commands"][0]["steps"]
     # Three workgroups then take as long as a submission may, however fast they really are.
-    plan["pace"] = {
-        "speed": step["work"] << 40,
-        "groupSpeed": step["work"] << 40,
-        "seconds": 3 / 2**40,
-    }
+    speed, seconds = step["work"] << 40, 3 / 2**40
+    plan["pace"] |= {"speed": speed, "seconds": seconds, "fillingSeconds": seconds}
     (tmp_path / "plan.json").write_text(json.dumps(plan))
     script = f"""
     let submissions = 0;

@@ -64,6 +64,7 @@ def files_of(
         "speed": watchdog.MODEST.speed,
         "groupSpeed": watchdog.GROUP_SPEED,
         "seconds": watchdog.LONGEST_SECONDS,
+        "fillingSeconds": watchdog.FILLING_SECONDS,
     }
     head = {"format": FORMAT, "version": VERSION, "vyre": __version__, "name": signature.name}
     lists = {

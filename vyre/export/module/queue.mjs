@@ -93,14 +93,16 @@ export class Queue {
    */
   *pass(pass, work) {
     const { shader, groups } = pass;
+    const { seconds, groupSpeed, fillingSeconds } = this.#pace;
     for (let first = 0, end; first < groups; first = end) {
       const speed = Math.max(shader.speed, this.#pace.speed);
-      const filling = Math.floor(speed / this.#pace.groupSpeed);
-      const most = Math.max(Math.floor((this.#pace.seconds * speed) / work), filling);
+      // A slice may take longer where a shorter one would not keep the device busy.
+      const filling = Math.min(speed / groupSpeed, (fillingSeconds * speed) / work);
+      const most = Math.floor(Math.max((seconds * speed) / work, filling, 1));
       end = Math.min(first + most, groups);
       if (end < groups) yield this.#finished();
       const start = performance.now();
-      this.#dispatch(pass, first, end, (Math.max(end - first, filling) * work) / speed);
+      this.#dispatch(pass, first, end, ((end - first) * work) / speed);
       if (end === groups) return;
       yield this.#finished();
       shader.speed = Math.min((1000 * most * work) / (performance.now() - start), 4 * speed);
