@@ -158,6 +158,7 @@ def test_masks_pick_rows_and_positions(agree):
         "cpu",
         rows=case(lambda x: x[x[:, 0] > 0], rows, also=also),
         columns=case(lambda x: x[x[:, 0] > 0].sum(axis=0), rows, also=also),
+        product=case(lambda x: x[x[:, 0] > 0] @ x[:6], rows, also=also),
         nonzero=case(lambda x: xp.nonzero(x > 0), rows, also=also),
         estimate=case(
             xp.nonzero, np.eye(1, 90_000, dtype=bool)[0], also=[(np.ones(90_000, bool),)]
@@ -231,7 +232,14 @@ def test_bytes_of_any_length_go_from_op_to_op(agree):
 def test_domains_and_halves(agree):
     field = xp.domain("finite_field", p=65521)
     halves = random_array(bfloat16, (2, 9, 9))
+
+    def algebra(x):
+        a = xp.asarray(x, domain=field)
+        return T.det(a), T.rank(a), T.solve(a, a[0]), T.inv(a), T.ntt(a)
+
+    square = WORDS[:16].reshape(4, 4)
     agree(
+        algebra=case(algebra, square, also=[(square * 0,)]),
         field=case(lambda x: 1 / xp.asarray(x, domain=field), DIGITS + 1, also=[(DIGITS,)]),
         halves=case(lambda a, b: a @ b, *halves),
     )

@@ -1,7 +1,6 @@
 """Each op that has passes or a layout, and random fused programs, through the export."""
 
 import random
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ import vyre as xp
 from tests.support.arrays import random_array
 from tests.support.exports import case, differences
 from vyre.calls.calling import queue
+from vyre.spec.contracts import needs_domain
 from vyre.spec.definition import BATCHED
 from vyre_conform.cases import goldens, specialisations
 from vyre_conform.library import STANDARD
@@ -17,7 +17,14 @@ from vyre_conform.reference import Refused
 from vyre_ops._catalog import CATALOG
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("reference")]
-OPS = [x for x in CATALOG.specs() if (x.shaped or not x.elementwise) and not x.replaced_by]
+OPS = [
+    op
+    for op in CATALOG.specs()
+    if (op.shaped or not op.elementwise) and not (op.replaced_by or needs_domain(op))
+]
+NEED_THEIR_SHAPES = [
+    f"tensor.{name}" for name in "as_strided broadcast convolve matmul matmul_certified".split()
+]
 
 
 def chosen_goldens(op):
@@ -52,11 +59,8 @@ def test_an_op_gives_pythons_bytes_with_known_and_unknown_lengths(op, tmp_path):
             return known(with_unknown_rows(first), *rest)
 
         cases[batched, fails, "known"] = case(known, *arrays, only_fails=fails)
-        if arrays and arrays[0].ndim and arrays[0].size:
-            # Some ops need their shapes, in Python's trace or in the export.
-            with suppress(xp.VyreError):
-                xp.compile(unknown).export(tmp_path / "trial", *map(xp.asarray, arrays))
-                cases[batched, fails, "unknown"] = case(unknown, *arrays, only_fails=fails)
+        if arrays and op.id not in NEED_THEIR_SHAPES:
+            cases[batched, fails, "unknown"] = case(unknown, *arrays, only_fails=fails)
     assert cases
     assert differences(cases, tmp_path) == {}
 
