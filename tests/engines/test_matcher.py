@@ -252,7 +252,8 @@ def test_dense_literals_leave_the_device_in_order(device, monkeypatch, window):
 
 @pytest.mark.parametrize("many", [1, 1 << 18])
 def test_only_literals_that_overlap_themselves_lose_matches(monkeypatch, many):
-    data = np.random.default_rng(0).choice([*b"aAb"], 20_000).astype(np.uint8).tobytes()
+    rng = np.random.default_rng(0)
+    data = b"".join(bytes(rng.choice([*each], 10_000).tolist()) for each in (b"aAb", b"aab----"))
     literals = [b"a", b"ab", b"aa", b"aba", b"abA", b"aab", b"abaab", b"bb", b"bb"]
     monkeypatch.setattr(text_module, "MEMORY_WINDOW", 4096)
     monkeypatch.setattr(results, "_MANY_ROWS", many)
@@ -260,7 +261,8 @@ def test_only_literals_that_overlap_themselves_lose_matches(monkeypatch, many):
         for flags in (0, re.I):
             found = Matcher(literals, (), bool(flags)).find(data)
             assert found.tolist() == finditer(literals, data, flags)
-        assert Matcher([b"aba", b"b"]).find(b"bb").tolist() == [[1, 0, 1], [1, 1, 2]]
+        for text in (b"bb", b"aba", b"ababa", b"-" * 4093 + b"abababa" + b"-aba" * 3 + b"ba"):
+            assert rows(text, b"aba", b"b") == finditer([b"aba", b"b"], text)
 
 
 def test_a_result_s_memory_is_reused_only_once_no_view_of_it_is_left(reference, monkeypatch):
@@ -311,3 +313,9 @@ def test_a_long_run_of_a_class_is_tried_once(monkeypatch):
     with vyre.use("cpu"):
         assert rows(data, regexes=[rb"[a-]+"]) == [[0, 0, len(data)]]
     assert tried == [1]
+
+
+@pytest.mark.parametrize("regex", [r"\d+\.\d+", r"[A-Z]+_[A-Z]+"])
+def test_a_rare_piece_is_searched_for_behind_a_short_run(reference, monkeypatch, regex):
+    monkeypatch.setattr(search.Verifier, "farthest", None)
+    assert rows(b"1234 ABCD " * 10, regexes=[regex]) == []

@@ -84,6 +84,8 @@ def first_matches(
         shifts = base - keys * span
         rows = merged([rows, matches_from(keys, wanted[::2] + shifts, wanted[1::2] + shifts)])
         kept = chosen(rows, non_overlapping(rows, resume.copy()))
+        if wanted is untried:
+            break
         keys, starts, ends = kept.take(np.argsort(kept[:, 0], kind="stable"), axis=0).T
         ends = np.minimum(ends, base + span - 1)
         untried = _without(untried, wanted)

@@ -40,6 +40,8 @@ hold.
 """
 _RARE, _WIDE, _MAX_WIDE = 1e-6, 0.05, 3
 _BRANCH_WEIGHT = 0.1
+_TRACE_COST = 3
+"""What narrowing a hit's starts costs, in tries of one start."""
 _LONG_RUN = 4
 _CONTINUATIONS = (1 << 0xC0) - (1 << 0x80)
 _MAX_COUNTED = 256
@@ -172,7 +174,11 @@ def _best(regex: s.Concat) -> Prefilter:
 
 def _cost(prefilter: Prefilter) -> float:
     hits = sum(_frequency(piece) + _branch_frequency(piece) for piece in prefilter.pieces)
-    return max(hits, _RARE**2) * min(prefilter.most - prefilter.least + 1, 2 * NEAR)
+    starts = min(prefilter.most - prefilter.least + 1, 2 * NEAR)
+    if prefilter.most - prefilter.least > NEAR:
+        # A run back from the piece leaves only the starts in the lead, which is short for digits.
+        starts = min(starts, _TRACE_COST + 1 / max(1 - _share(prefilter.lead) ** 0.5, 1 / starts))
+    return max(hits, _RARE**2) * starts
 
 
 def _shortest(pieces: Iterable[Piece]) -> tuple[Piece, ...]:

@@ -11,7 +11,7 @@ from vyre import ops
 from vyre.array import Array
 from vyre.backends.protocol import InHostMemory
 from vyre.calls.host_values import flat_bytes
-from vyre.engines.regex.rows import ROW_BYTES, chosen, joined, non_overlapping
+from vyre.engines.regex.rows import ROW_BYTES, joined, non_overlapping
 from vyre.engines.regex.text import Positions
 from vyre.ir import Type
 from vyre.ir.types import Lanes
@@ -81,8 +81,14 @@ def without_overlaps(hits: Storage, periodic: NDArray[np.bool], resume: Position
         return hits if taken.all() else Storage.of(hits.backend, flat_bytes(few[taken]))
     rows = Array(Meta(Type.I64, (hits.nbytes // ROW_BYTES, 3)), hits)
     doubtful = ops.tensor.nonzero(ops.collection.gather(periodic, rows[:, 0]))[0]
-    if (taken := non_overlapping(rows[doubtful].numpy(), resume)).all():
+    # A row can overlap one of its literal only if a neighbour starts within its length. The first
+    # and the last have their neighbours in other ranges.
+    starts, ends = rows[:, 1][doubtful], rows[:, 2][doubtful[1:-1]]
+    close = (starts[1:-1] - starts[:-2] < ends - starts[1:-1]) | (starts[2:] < ends)
+    parts = doubtful[:1], doubtful[1:-1][close], doubtful[1:][-1:]
+    places = np.concatenate([each.numpy() for each in parts])
+    if (taken := non_overlapping(rows[places].numpy(), resume)).all():
         return hits
-    kept = np.ones(len(rows), bool)
-    kept[chosen(doubtful.numpy(), ~taken)] = False
+    kept = rows[:, 0] >= 0
+    kept[places[~taken]] = False
     return rows[kept]._contents()
