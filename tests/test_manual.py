@@ -119,7 +119,8 @@ def test_the_tutorials_op_is_generated_checked_and_caught_when_wrong(tmp_path):
     (spec,) = blocks(ROOT / "docs/tutorial.md", "toml")
     write(tmp_path / "specs", spec, "lab/distance/spec.toml")
     done = run_block("docs/tutorial.md", "vyre generate", tmp_path)
-    assert done.returncode == 0 and "\n[2 5]\n" in done.stdout, done.stdout
+    assert done.returncode == 0, done.stdout
+    assert "\n[2 5]\n" in done.stdout
     wrong = spec.replace("max(a, b) - min(a, b)", "a - b")
     write(tmp_path / "specs", wrong, "lab/distance/spec.toml")
     assert python("-m", "vyre_tools", "check", "--specs", "specs", cwd=tmp_path).returncode == 1
