@@ -1,5 +1,6 @@
 """An exported function gives Python's bytes, and Python's errors, in Node.js on Dawn."""
 
+import re
 from functools import partial
 
 import lz4.block
@@ -203,6 +204,14 @@ def test_a_constant_past_the_real_binding(agree):
         table=case(lambda i: C.gather(table, i), places, also=[(places + 1,)]),
         argument=case(lambda x: x ^ 0x55, table),
     )
+
+
+@pytest.mark.slow
+def test_a_pass_of_more_workgroups_than_a_dimension_holds(agree, tmp_path):
+    x = random_array(np.uint32, 20_000_000)
+    agree("cpu", sums=case(lambda x: C.scatter_add(x, x % 1000, 1000), x))
+    plan = (tmp_path / "0/plan.json").read_text()
+    assert max(map(int, re.findall(r'"groups":(\d+)', plan))) > 65_535
 
 
 @pytest.mark.slow
