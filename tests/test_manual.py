@@ -46,7 +46,7 @@ def run_block(page, words, folder):
 )
 def test_the_manuals_python_runs(page, tmp_path):
     (script := tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
-    done = python(script, env=ON_REFERENCE)
+    done = python(script, cwd=tmp_path, env=ON_REFERENCE)
     assert done.returncode == 0, done.stderr
     if page.name == "README.md":
         assert [done.stdout] == blocks(page, "text")
