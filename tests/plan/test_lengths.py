@@ -74,6 +74,27 @@ def test_an_estimate_that_is_too_small_costs_a_second_run(tmp_path, backend):
     assert [count_to([count]).tolist() for count in (3, 999)] == [[0, 1, 2], list(range(999))]
 
 
+@pytest.mark.parametrize(("last_line", "expected"), [("pass", [7] * 3), ("resize(y, 2)", [7] * 2)])
+def test_lengths_come_with_the_last_flag_unless_a_later_pass_changes_them(
+    tmp_path, lavapipe, monkeypatch, last_line, expected
+):
+    kernel = "def count():\n    if local_id == 0:\n        resize(y, x[0])\n"
+    kernel += f"def main():\n    y[global_id] = 7\n    if local_id == 0:\n        {last_line}"
+    tables = """[buffers]
+is_unfinished = { type = "U32", length = 1 }
+[[passes]]
+repeat = 2
+again = "is_unfinished"
+passes = [{ kernel = "count", groups = 1 }]"""
+    fill = load(tmp_path, one_pass(kernel, tables=tables).replace('like = "x"', "estimate = 10"))
+    fill(three := vyre.asarray([3], "uint32")).numpy()
+    waits, wait = [], lavapipe._queue.wait
+    monkeypatch.setattr(lavapipe._queue, "wait", lambda *x: waits.append(x) or wait(*x))
+    assert len(filled := fill(three)) == len(expected)
+    assert len(waits) == (1 if last_line == "pass" else 2)
+    assert filled.tolist() == expected
+
+
 def test_a_window_does_not_take_the_room_that_the_whole_call_asked_for():
     table = np.uint32([1] * 256 + [258, 256 + 2**31, 1, 0, 1])  # Every byte is a match.
     with vyre.use(narrow_reference(16)), launches() as launched:

@@ -175,6 +175,7 @@ def execute_sequences():
         for row in unroll(BYTES):
             atomic_store(cells, indexes[row], found[row])
         barrier()
+        # Each 32 lanes have a run of words, which keeps chains short where lanes run in turns.
         for k in unroll(BYTES // 4):
             write_word(local_id // 32 * 8 * BYTES + 32 * k + local_id % 32, base, stop)
         marks[local_id] = 0

@@ -127,13 +127,17 @@ def read_run(head, at):
         length, first = min(word_at(first) & U32.max >> 32 - 8 * extra, LONGEST - 1) + 1, first + extra
     return length, first
 
-def read_copy(head, at):
+def read_short_copy(head, at):
     # Returns a copy's length and offset, and where the next element starts.
     is_near = head & 3 == NEAR_COPY
-    offset, following = head << 3 & 0x700 | head >> 8 & 255 if is_near else head >> 8 & 0xFFFF, at + 1 + (head & 3)
+    offset = head << 3 & 0x700 | head >> 8 & 255 if is_near else head >> 8 & 0xFFFF
+    return (head >> 2 & 7) + 4 if is_near else (head >> 2 & 63) + 1, offset, at + 1 + (head & 3)
+
+def read_copy(head, at):
+    copied, offset, following = read_short_copy(head, at)
     if head & 3 == FAR_COPY:
         offset, following = word_at(at + 1), at + 5
-    return (head >> 2 & 7) + 4 if is_near else (head >> 2 & 63) + 1, offset, following
+    return copied, offset, following
 
 def read_sequence(at, stop, made, length):
     # Reads a run if one comes next, and then a copy if one does. A faulty element is left unread.
@@ -162,11 +166,9 @@ def read_usual(tag, at):
     run = (tag >> 2 & 63) + 1 if tag & 3 == RUN else 0
     run_stop = at + run + U32(tag & 3 == RUN)
     head = word_at(run_stop)
-    is_near = head & 3 == NEAR_COPY
-    copied = (head >> 2 & 7) + 4 if is_near else (head >> 2 & 63) + 1
-    offset = head << 3 & 0x700 | head >> 8 & 255 if is_near else head >> 8 & 0xFFFF
-    is_usual = run <= LONGEST_SHORT_RUN and (is_near or head & 3 == COPY)
-    return run, copied, offset, run_stop, head >> (16 if is_near else 24), run_stop + 1 + (head & 3), is_usual
+    copied, offset, following = read_short_copy(head, run_stop)
+    is_usual = run <= LONGEST_SHORT_RUN and head & 3 in (NEAR_COPY, COPY)
+    return run, copied, offset, run_stop, head >> (16 if head & 3 == NEAR_COPY else 24), following, is_usual
 
 def parse_blocks():
     record = global_id // SPREAD
