@@ -65,23 +65,31 @@ class DeviceBackend(CompilingBackend):
         )
         self._recordings: dict[int, Recording] = {}
         """By the id of their script, with which they go, on any thread."""
+        self._known: dict[View, bytes] = {}
+        """The lengths that the last launch reported, if they were read with one of its flags."""
         self._forks = forks()
         self._constant = lru_cache(_CACHED_CONSTANTS)(self._uploaded)
 
     def __str__(self) -> str:
         return f"{self.id} ({self.adapter})"
 
-    @abstractmethod
+    @guarded
     def write(self, view: View, data: memoryview) -> None:
         """Fills a view."""
+        self._known.clear()
+        self._write(view, data)
 
     @guarded
     def read(self, view: View, into: memoryview) -> None:
         """Copies a view's contents, and waits for them unless they are known."""
-        if (known := view.memory.contents) is None:
-            self._read(view, into)
+        if known := self._known.pop(view, None):
+            into[:] = known
         else:
-            into[:] = known[view.offset : view.offset + view.nbytes]
+            self._read(view, into)
+
+    @abstractmethod
+    def _write(self, view: View, data: memoryview) -> None:
+        """Fills a view."""
 
     @abstractmethod
     def _read(self, view: View, into: memoryview) -> None:
@@ -151,11 +159,11 @@ class DeviceBackend(CompilingBackend):
         for buffer, nbytes in schedule.own:
             constant = buffer.role is Role.CONSTANT
             views[buffer.name] = self._constant(buffer.data) if constant else self._fresh(nbytes)
+        self._known.clear()
         self._run(schedule, views)
 
-    @staticmethod
     def _commands(
-        schedule: Schedule, views: dict[str, View], peeked: Callable[[list[View]], bytes]
+        self, schedule: Schedule, views: dict[str, View], peeked: Callable[[list[View]], bytes]
     ) -> Iterator[Any]:
         """Yields a launch's commands, waiting for each flag that decides on them.
 
@@ -168,13 +176,12 @@ class DeviceBackend(CompilingBackend):
         def raised(flag: str) -> bool:
             word = views[flag]._replace(nbytes=min(views[flag].nbytes, 4))
             found = peeked([word, *report])
-            for each in report:
-                each.memory.contents = found[word.nbytes :] or None
+            self._known = dict.fromkeys(report, found[word.nbytes :])
             return any(found[: word.nbytes])
 
         for command in schedule.commands(raised):
             if LENGTHS in buffers_of(command):
-                views[LENGTHS].memory.contents = None
+                self._known.clear()
             yield command
 
     def play(self, script: Script, views: list[View]) -> bool:

@@ -24,8 +24,6 @@ class Allocation:
 
     buffer: Any
     ticket: Any = None
-    contents: bytes | None = None
-    """What it will hold once its launch has run, if the host knows that already."""
     token: object
     """What the pool watches. The cycle collector does not track it, and so does not report it gone
     while a finalizer can still read the buffer.

@@ -53,9 +53,7 @@ class CudaBackend(DeviceBackend):
         super().__init__(found, limits, partial(Compiled, context, str(target_of(found.handle))))
         self._staging = Staging(context)
 
-    @guarded
-    def write(self, view: View, data: memoryview) -> None:
-        """Fills a view."""
+    def _write(self, view: View, data: memoryview) -> None:
         with self._context:
             self._staging.upload(address_of(view), np.frombuffer(data, np.uint8))
 

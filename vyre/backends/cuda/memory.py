@@ -31,7 +31,6 @@ class Unpooled(NamedTuple):
     """A view's memory that does not come from the pool."""
 
     buffer: Block
-    contents: None = None
 
 
 def address_of(view: View) -> int:

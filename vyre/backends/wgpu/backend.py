@@ -95,9 +95,7 @@ class WgpuBackend(DeviceBackend):
         """Runs a program, with packs where a pass has more buffers than the device binds."""
         return super().dispatch(bindable(program, inputs, config, self.limits), inputs, config)
 
-    @guarded
-    def write(self, view: View, data: memoryview) -> None:
-        """Fills a view."""
+    def _write(self, view: View, data: memoryview) -> None:
         if len(data) > _SMALL_WRITE:
             self._staging.upload(view, data)
         elif data:
