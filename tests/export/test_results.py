@@ -179,6 +179,13 @@ def test_bad_data_raise_pythons_errors(agree):
     agree(windows=case(function, WORDS[:1000], index % 9, also=bad, binding_bytes=SMALL))
 
 
+def test_an_example_that_grows_past_one_binding_still_runs(agree):
+    def function(data):
+        return ops.hash.fnv1a32(data), data.astype("int32")
+
+    agree(widened=case(function, random_array(np.uint8, SMALL // 2), binding_bytes=SMALL))
+
+
 @pytest.mark.slow
 def test_arrays_past_one_binding_are_cut_as_in_python(agree):
     matrix, bad = WORDS.reshape(60, 50), np.zeros((60, 50), np.int32)

@@ -21,7 +21,7 @@ from vyre.errors import Unsupported, VyreError
 from vyre.export import description, folder, planning
 from vyre.export.signatures import Named, Signature
 from vyre.ir import Type
-from vyre.plan.graph import Node, Result, Scalar, calls_behind
+from vyre.plan.graph import Node, Result, Scalar, calls_behind, leaves
 from vyre.plan.launches import LaunchPlan
 from vyre.runtime.storage import Data, Storage
 from vyre.spec.layouts import UNKNOWN
@@ -115,8 +115,8 @@ def _is_literal(scalar: Scalar) -> bool:
 
 def _contents(found: _Traced) -> Iterator[memoryview]:
     """Yields the bytes of each constant, with its elements in order."""
-    leaves = found.graph.inputs[len(found.graph.inputs) - len(found.constants) :]
-    for leaf, data in zip(leaves, found.constants, strict=True):
+    captured = found.graph.inputs[len(found.graph.inputs) - len(found.constants) :]
+    for leaf, data in zip(captured, found.constants, strict=True):
         flat = Array(leaf.meta, data)._contents().read() if isinstance(data, Storage) else data
         yield flat.data
 
@@ -133,18 +133,24 @@ def _free_lengths(graph: Graph, count: int, limits: Limits) -> Iterator[Collecti
     """Yields the sets of arguments whose length might be left to each call, the largest first.
 
     Those are the flat arrays of bytes that an op on bytes takes, with their offsets and sizes.
+    Only a known length can be cut, so one stays fixed if it leads to an array past one binding.
     """
-    of_bytes, of_records = set[Node](), set[Node]()
+    of_bytes, of_records, large = set[Node](), set[Node](), list[Node]()
     for call in calls_behind(graph.results):
+        if any(each.known and each.nbytes > limits.binding_bytes for each in call.results):
+            large += call.args
         for port, arg in zip(call.op.inputs_for(dict(call.settings)), call.args, strict=True):
             if port.type == Type.BYTES:
                 of_bytes.add(arg)
             elif port.per_record or port.cuts:
                 of_records.add(_unconverted(arg))
+    fixed = {*leaves(large)}
     flat = {
         k: leaf
         for k, leaf in enumerate(graph.inputs[:count])
-        if len(leaf.meta.shape) == 1 and leaf.meta.nbytes <= limits.binding_bytes
+        if len(leaf.meta.shape) == 1
+        and leaf.meta.nbytes <= limits.binding_bytes
+        and leaf not in fixed
     }
     kinds = of_bytes | of_records, of_bytes
     yield from filter(None, dict.fromkeys((*(k for k in flat if flat[k] in x),) for x in kinds))
