@@ -148,6 +148,19 @@ def test_a_long_pass_runs_in_slices(tmp_path, reference):
     run_script(tmp_path, script)
 
 
+@pytest.mark.slow
+def test_a_fused_broadcast_is_refused_past_what_its_kernel_can_count(tmp_path, reference):
+    pairs = vyre.compile(lambda x, y: vyre.ops.collection.reduce(x[x > 0][:, None] + y))
+    pairs.export(tmp_path, *[vyre.zeros(23_171, dtype="int32")] * 2)
+    script = """
+    const f = await load(device), x = new Int32Array(23_171), y = new Int32Array(23_171).fill(2);
+    assert.deepEqual(await f(x.fill(1, 0, 2), y), [BigInt64Array.of(6n * 23_171n)]);
+    const message = /^collection.reduce would take 2147580964 bytes, and may take 2147483648. Fix/;
+    await assert.rejects(f(x.fill(1), y), { name: "VyreError", message });
+    """
+    run_script(tmp_path, script)
+
+
 def test_a_stored_plan_runs_and_a_new_export_replaces_it(tmp_path, reference):
     folder = shutil.copytree(STORED, tmp_path / "f")
     (folder / "index.mjs").write_text(folders.module(), "utf-8")

@@ -15,6 +15,7 @@ from vyre.export.layouts import Extents, Layout, Requirement, text
 from vyre.export.terms import Term, Undecided, Unknown, evaluator, is_same, of_size, product
 from vyre.ir import Program, Type, reports
 from vyre.ir.passes.views import Access
+from vyre.ir.schedule import MAX_BUFFER_BYTES
 from vyre.ir.sealed import Sealed
 from vyre.plan import fitting
 from vyre.plan.builder import Resolver
@@ -200,7 +201,10 @@ def _configured(step: Step, arrays: Mapping[str, Value]) -> tuple[Sealed, OpenCo
             requirements += _of_one_length(step, given)
     program = step.program
     if step.shape is not None:
-        chain = shapes[Result([each for each in step.calls if each.op.elementwise][-1])]
+        last = Result([each for each in step.calls if each.op.elementwise][-1])
+        chain = shapes[last]
+        if not step.op.elementwise:
+            requirements.append(_within_reach(step.op.id, product(chain) * last.meta.type.size))
         walks = {name: _walk(shapes[operands[k]], chain) for name, k in step.inputs.items()}
         program, numbers = _read_through(step, {x: walk for x, walk in walks.items() if walk})
         formulas |= numbers
@@ -217,6 +221,12 @@ def _of_one_length(step: Step, shapes: Sequence[Extents]) -> list[Requirement]:
     problem = text(f"the inputs of {step.op.id} differ in length: ", *listed)
     terms = [*lengths.values()]
     return [Requirement(terms[0] == each, problem, text("make them equal")) for each in terms[1:]]
+
+
+def _within_reach(op: str, nbytes: Term) -> Requirement:
+    """Returns the requirement that a kernel can index a fused operand, which no binding holds."""
+    problem = text(f"{op} would take ", nbytes, f" bytes, and may take {MAX_BUFFER_BYTES}")
+    return Requirement(nbytes <= MAX_BUFFER_BYTES, problem, text("pass less data at a time"))
 
 
 def _walk(shape: Extents, chain: Extents) -> list[Term]:
