@@ -64,6 +64,7 @@ def log(results: Iterable[Result], stats: Statistics) -> Iterator[str]:
 
 def _result(result: Result, occurrence: int) -> dict[str, Any]:
     finding, name, text, fingerprint = result
+    subject = finding.rule.description.removesuffix(".") or name
     region = {
         "startLine": finding.line,
         "startColumn": finding.character,
@@ -75,7 +76,7 @@ def _result(result: Result, occurrence: int) -> dict[str, Any]:
     return {
         "ruleId": name,
         "level": finding.rule.severity,
-        "message": _message((finding.rule.description or name) + f": {text}" * bool(text)),
+        "message": _message(f"{subject}: {text}" if text else subject),
         "locations": [_location(finding.path, region=region)],
         # GitHub's own hash of a line is not keyed, so a guess at a secret could be tested with it.
         "partialFingerprints": {
