@@ -1,5 +1,6 @@
 """An exported function gives Python's bytes, and Python's errors, in Node.js on Dawn."""
 
+import re
 from functools import partial
 
 import lz4.block
@@ -158,6 +159,7 @@ def test_masks_pick_rows_and_positions(agree):
         "cpu",
         rows=case(lambda x: x[x[:, 0] > 0], rows, also=also),
         columns=case(lambda x: x[x[:, 0] > 0].sum(axis=0), rows, also=also),
+        product=case(lambda x: x[x[:, 0] > 0] @ x[:6], rows, also=also),
         nonzero=case(lambda x: xp.nonzero(x > 0), rows, also=also),
         estimate=case(
             xp.nonzero, np.eye(1, 90_000, dtype=bool)[0], also=[(np.ones(90_000, bool),)]
@@ -205,6 +207,14 @@ def test_a_constant_past_the_real_binding(agree):
 
 
 @pytest.mark.slow
+def test_a_pass_of_more_workgroups_than_a_dimension_holds(agree, tmp_path):
+    x = random_array(np.uint32, 20_000_000)
+    agree("cpu", sums=case(lambda x: C.scatter_add(x, x % 1000, 1000), x))
+    plan = (tmp_path / "0/plan.json").read_text()
+    assert max(map(int, re.findall(r'"groups":(\d+)', plan))) > 65_535
+
+
+@pytest.mark.slow
 def test_passes_that_the_data_repeat(agree):
     nodes = 300
     offsets, sources = np.arange(nodes + 1, dtype=np.uint32), np.uint32([0])
@@ -231,7 +241,14 @@ def test_bytes_of_any_length_go_from_op_to_op(agree):
 def test_domains_and_halves(agree):
     field = xp.domain("finite_field", p=65521)
     halves = random_array(bfloat16, (2, 9, 9))
+
+    def algebra(x):
+        a = xp.asarray(x, domain=field)
+        return T.det(a), T.rank(a), T.solve(a, a[0]), T.inv(a), T.ntt(a)
+
+    square = WORDS[:16].reshape(4, 4)
     agree(
+        algebra=case(algebra, square, also=[(square * 0,)]),
         field=case(lambda x: 1 / xp.asarray(x, domain=field), DIGITS + 1, also=[(DIGITS,)]),
         halves=case(lambda a, b: a @ b, *halves),
     )
