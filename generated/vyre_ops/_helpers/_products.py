@@ -29,16 +29,18 @@ PRODUCTS_LAYOUT = """\
 require(a.ndim and b.ndim, "an operand has no axes", "multiply by one number with *")
 left = (1,) + a.shape if a.ndim == 1 else a.shape[:-2] + a.shape[:-3:-1] if transpose_a else a.shape
 right = b.shape + (1,) if b.ndim == 1 else b.shape[:-2] + b.shape[:-3:-1] if transpose_b else b.shape
-rows, depth, columns = left[-2], left[-1], right[-1]
+# Whether the stack of a is taken as the rows of one matrix.
+as_one_matrix = False
+rows, depth, columns = prod(left[:-1]) if as_one_matrix else left[-2], left[-1], right[-1]
 require(depth == right[-2], f"{a.shape} has {depth} columns, and {b.shape} has {right[-2]} rows", "make those equal")
 batch = broadcast(left[:-2], right[:-2])
 require(batch is not None, f"the stacks {a.shape} and {b.shape} do not broadcast", "make each axis before the last two equal, or 1")
-product_extents = batch + (rows,) * (a.ndim > 1) + (columns,) * (b.ndim > 1)
+product_extents = batch + (left[-2],) * (a.ndim > 1) + (columns,) * (b.ndim > 1)
 # How far apart in memory the rows of a are, and the terms of each; and the same for the columns of b.
 a_pitch, a_term = (1, rows) if transpose_a else (depth, 1)
 b_pitch, b_term = (depth, 1) if transpose_b else (1, columns)
 
-batches, a_batches, b_batches = prod(batch), prod(left[:-2]), prod(right[:-2])
+batches, a_batches, b_batches = (1, 1, 1) if as_one_matrix else (prod(batch), prod(left[:-2]), prod(right[:-2]))
 walk = merged(batch, strides(left[:-2], batch), strides(right[:-2], batch))
 batch_extents = padded(walk[0])
 a_steps = padded(walk[1])

@@ -125,6 +125,8 @@ def matmul(
 
 
 _LAYOUT = """\
+# Short matrices that all meet the same b, as in a dense layer on a batch, fill the tiles together.
+as_one_matrix = prod(right[:-2]) == 1 and not transpose_a
 # Operands that would be mostly padding are folded instead, an element of the product a line.
 paneled = min(rows, columns) >= 32 and depth >= 16
 lines, extent, inner = product_size, depth, columns
