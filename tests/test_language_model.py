@@ -1,4 +1,4 @@
-"""examples/generate.py gives one set of logits on every backend, however a prompt is run."""
+"""The examples' models give one set of bits on every backend, however a text is batched."""
 
 import hashlib
 import os
@@ -43,6 +43,14 @@ def logits_however_run(model, prompt, length):
     return alone
 
 
+def loaded(example, name):
+    try:
+        return example["load"](name)
+    except OSError as error:
+        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        missing(f"the model does not download: {error}")
+
+
 def digest(logits):
     return hashlib.sha256(np.asarray(logits).tobytes()).hexdigest()[:16]
 
@@ -59,13 +67,27 @@ def test_seeded_weights_give_one_hash(kind):
 @pytest.mark.parametrize("kind", [x if x == "cpu" else slow(x) for x in DEVICES])
 def test_distilgpt2_gives_one_hash_and_the_tokens_of_transformers(kind):
     with vyre.use(open_backend(kind)):
-        try:
-            model, tokenizer = EXAMPLE["load"]("distilbert/distilgpt2")
-        except OSError as error:
-            missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-            missing(f"the model does not download: {error}")
+        model, tokenizer = loaded(EXAMPLE, "distilbert/distilgpt2")
         prompt = tokenizer.encode("The capital of France is").ids
         tokens, logits = zip(*model.generate(prompt, 8), strict=True)
         same_bits(logits_however_run(model, prompt, 6)[-1], logits[0])
     assert tokenizer.decode(tokens) == " the capital of the French Republic. The"
     assert digest(logits) == "e5272824fb356930"
+
+
+SENTENCES = ["A man is eating food.", "", "The cat sat on the mat. " * 3, "Someone has a meal."]
+
+
+@pytest.mark.parametrize("kind", [x if x == "cpu" else slow(x) for x in DEVICES])
+def test_minilm_gives_one_hash_in_any_batch_and_the_similarities_of_pytorch(kind):
+    example = runpy.run_path(str(ROOT / "examples/embeddings.py"))
+    with vyre.use(open_backend(kind)):
+        model, tokenizer = loaded(example, example["DEFAULT"])
+        index = example["embedded"](model, tokenizer, SENTENCES)
+        (query,) = example["embedded"](model, tokenizer, SENTENCES[-1:])
+        same_bits(query, index[-1].numpy())
+        assert vyre.top_k(index @ query, 2).indices.tolist() == [3, 0]
+        np.testing.assert_allclose(
+            (index @ query).numpy(), [0.6795422, 0.0549924, 0.0649134, 0.9999998], atol=1e-6
+        )
+    assert digest(index) == "0378e9fa6eabde68"
