@@ -294,6 +294,15 @@ def test_released_examples_and_witnesses_stay(pack, old, new, status):
     assert pack("append-only", "HEAD", *PACK).status == status
 
 
+def test_an_example_that_the_kernel_and_the_reference_contradict_is_not_frozen(
+    tmp_path, vyre_command
+):
+    write(tmp_path / "specs", "examples = [{ inputs = [1, 3], output = 5 }]\n" + SPEC)
+    write(tmp_path, "def reference(a, b):\n    return a + b\n", "references/lab/op.py")
+    assert "gives 4 instead of 5 for its example 1" in vyre_command("freeze", *PACK).err
+    assert not Path("goldens").exists()
+
+
 def test_a_reference_that_contradicts_an_example_is_not_frozen(tmp_path, vyre_command):
     write(tmp_path / "specs", "examples = [{ inputs = [1, 3], output = 4 }]\n" + SPEC)
     write(tmp_path, "def reference(a, b):\n    return a | b\n", "references/lab/op.py")

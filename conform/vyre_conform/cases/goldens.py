@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vyre.backends.reference import ReferenceBackend
+from vyre.backends.selection import use
 from vyre.calls.op_spec import OpSpec
 from vyre.errors import VyreError
 from vyre.frontend.settings import output_types
@@ -26,7 +27,7 @@ from vyre_conform.cases import (
     types_name,
 )
 from vyre_conform.cases.comparison import agree, difference
-from vyre_conform.cases.examples import example_cases
+from vyre_conform.cases.examples import example_cases, wrong_examples
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.reference import Reference, Refused, find_reference
 
@@ -158,13 +159,17 @@ def missing_files(op: OpSpec, library: Library) -> dict[Path, bytes]:
 
 
 def _hold_to_examples(op: OpSpec, reference: Reference) -> None:
-    """Raises if the reference and the kernel differ on an example, before a mistake is frozen."""
+    """Raises unless the examples, the kernel and the reference agree, so no mistake is frozen."""
     for case in example_cases(op, op.settle({})):
         ours = dispatch(ReferenceBackend(), op, program_of(op, case.settings), case)
         if not agree(op, reference, case, ours, theirs := expect(op, reference, case)):
             how = difference(op, reference, case, theirs, ours)
             problem = f"on an example, the reference of {op.label} {how}, which the kernel gives"
             raise VyreError(problem, "correct one of them; no golden was written")
+    with use(ReferenceBackend()):
+        for message in wrong_examples(op):
+            fix = "correct the example, or the kernel and the reference; no golden was written"
+            raise VyreError(f"{op.label} {message}", fix)
 
 
 def _files(
