@@ -3,8 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PACKAGES := lz4 openssh-client mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
 DAWN := tests/dawn/node_modules/.package-lock.json
+LAVAPIPE := tests/dawn/lavapipe
 
-.PHONY: demo test test-full check lint drift bytecode drivers dawn hooks reference
+.PHONY: demo test test-full check lint drift bytecode drivers dawn browser hooks reference
 
 demo: $(INSTALLED)
 	$(BIN)/vyre generate
@@ -14,10 +15,10 @@ demo: $(INSTALLED)
 # Each worker takes a run of neighbouring tests, so that it compiles their programs once.
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 
-test: check drivers dawn
+test: check drivers dawn browser
 	$(PYTEST) --maxprocesses 8
 
-test-full: check drivers dawn
+test-full: check drivers dawn browser
 	$(PYTEST) --maxprocesses 4 -m "" --hypothesis-profile full
 
 check: bytecode
@@ -48,8 +49,13 @@ drivers: $(INSTALLED)
 	else echo "To run every test, first run: sudo apt-get install $(PACKAGES)"; fi
 
 # Dawn is Chrome's WebGPU. It runs in Node.js, and checks that the shaders are standard WGSL.
-# Without it those tests skip, or in CI fail.
-dawn: $(DAWN)
+# To run them it needs a later lavapipe than Debian 12's. Without these, those tests skip, or in CI fail.
+dawn: $(DAWN) $(LAVAPIPE)/lib/libvulkan_lvp.so
+
+$(LAVAPIPE)/lib/libvulkan_lvp.so:
+	@if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix "$(CURDIR)/$(LAVAPIPE)" --channel conda-forge "mesa-lavapipe=26" || true; \
+	else echo "To run every test, first install micromamba, which make dawn uses to fetch mesa-lavapipe"; fi
 
 $(DAWN): tests/dawn/package.json tests/dawn/package-lock.json
 	@if command -v npm >/dev/null; then :; \
@@ -61,6 +67,13 @@ $(DAWN): tests/dawn/package.json tests/dawn/package-lock.json
 
 reference: $(INSTALLED)
 	$(BIN)/python -m vyre_tools.reference > docs/reference.md
+
+# Headless Chromium opens the example page. Without it that test skips, or in CI fails.
+browser:
+	@if command -v chromium >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium || true; \
+	else echo "To run every test, first run: sudo apt-get install chromium"; fi
 
 hooks: $(INSTALLED)
 	$(BIN)/pre-commit install

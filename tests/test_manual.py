@@ -46,7 +46,7 @@ def run_block(page, words, folder):
 )
 def test_the_manuals_python_runs(page, tmp_path):
     (script := tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
-    done = python(script, env=ON_REFERENCE)
+    done = python(script, cwd=tmp_path, env=ON_REFERENCE)
     assert done.returncode == 0, done.stderr
     if page.name == "README.md":
         assert [done.stdout] == blocks(page, "text")
@@ -119,7 +119,8 @@ def test_the_tutorials_op_is_generated_checked_and_caught_when_wrong(tmp_path):
     (spec,) = blocks(ROOT / "docs/tutorial.md", "toml")
     write(tmp_path / "specs", spec, "lab/distance/spec.toml")
     done = run_block("docs/tutorial.md", "vyre generate", tmp_path)
-    assert done.returncode == 0 and "\n[2 5]\n" in done.stdout, done.stdout
+    assert done.returncode == 0, done.stdout
+    assert "\n[2 5]\n" in done.stdout
     wrong = spec.replace("max(a, b) - min(a, b)", "a - b")
     write(tmp_path / "specs", wrong, "lab/distance/spec.toml")
     assert python("-m", "vyre_tools", "check", "--specs", "specs", cwd=tmp_path).returncode == 1

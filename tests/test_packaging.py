@@ -12,6 +12,7 @@ import pytest
 from readme_renderer.markdown import render
 
 from tests.support.specs import ROOT, python
+from vyre.export.folder import module
 
 PROJECT_FILE = re.compile(
     r"(?<![\w./-])(?:(?:conform|docs|examples|specs|templates|tests|tools|vyre)/[\w./-]*\.\w+)"
@@ -71,6 +72,14 @@ def test_the_wheel_holds_only_vyre_names_and_all_that_its_commands_need(site, ru
     run("-m", "vyre_tools", "new", "my.op", "--archetype", "ternary", "--specs", "specs")
     run("-m", "vyre_tools", "generate", "--specs", "specs", "--out", "my_ops")
     assert run("-c", "import my_ops; print(my_ops.my.op(1, 2, 4))") == "7\n"
+
+
+def test_the_wheel_exports_a_function(run, tmp_path):
+    run(
+        "-c",
+        f"import vyre; vyre.compile(lambda x: x + 1).export({str(tmp_path / 'f')!r}, vyre.arange(3))",
+    )
+    assert (tmp_path / "f/index.mjs").read_text("utf-8") == module()
 
 
 def test_the_manual_is_installed(site, run):

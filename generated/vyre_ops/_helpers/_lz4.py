@@ -37,7 +37,10 @@ def context_of(record):
 
 def note(context, number, literals_end, match_end, offset, field):
     base = context[2]
-    note_sequence(context[1] + number, base + literals_end, base + match_end, offset, field)
+    append_sequence(SPREAD, context[1] + number, base + literals_end, base + match_end, offset, field)
+
+def end_notes():
+    flush_sequences()
 
 def finish(record, length, count):
     sequence_counts[record] = count
@@ -57,16 +60,21 @@ LZ4_PASSES = (
     *SPREAD_PASSES,
     KernelPass(when="SERIAL", kernel="decode_blocks", groups="1 if LINKED else RECORDS"),
     *LZ4_PARSE_PASSES,
-    KernelPass(
-        when="(not SERIAL) and (SERIAL)",
-        kernel="execute_in_order",
-        groups="1 if LINKED else RECORDS",
-    ),
+    KernelPass(when="(not SERIAL) and (SERIAL)", kernel="execute_in_order", groups="PARTS"),
     RepeatPass(
         when="(not SERIAL) and (not SERIAL)",
         repeat="len(result) // (STEPS * STEP) + (RECORDS if LINKED else 0) + 2",
-        passes=(KernelPass(kernel="execute_sequences", groups="1 if LINKED else RECORDS"),),
+        passes=(
+            KernelPass(kernel="execute_sequences", groups="PARTS if round > 0 else 0"),
+            KernelPass(kernel="look_ahead", groups="ceil_div(PARTS, group_size)"),
+        ),
         again="copying",
+    ),
+    KernelPass(when="(not SERIAL) and (not SERIAL)", kernel="execute_sequences", groups="PARTS"),
+    KernelPass(
+        when="(not SERIAL) and (not (SERIAL or LINKED))",
+        kernel="add_tails",
+        groups="ceil_div(RECORDS, group_size)",
     ),
 )
 
@@ -82,6 +90,9 @@ def ask_room(slots):
     pass
 
 def note(context, number, literals_end, match_end, offset, field):
+    pass
+
+def end_notes():
     pass
 
 def full_length(run, at, stop):
@@ -124,5 +135,5 @@ def decode_blocks():
 """,
         workgroup_size=16,
     ),
-    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 1, "AHEAD": 6}),
+    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4, "AHEAD": 4}),
 )

@@ -79,7 +79,7 @@ def snappy(block: Operand, size: Operand, *, offsets: Operand | None = None) -> 
 
 
 _KERNEL = """\
-# An invocation lists a block's sequences, TRIPS of them in a dispatch.
+# SPREAD invocations list a block's sequences together, TRIPS of them in a dispatch.
 data = block
 literals = block
 PREAMBLE, ELEMENTS, DONE, CUT_SHORT, ZERO, EARLY, MISSIZED, TOO_LONG = unroll(8)
@@ -127,13 +127,17 @@ def read_run(head, at):
         length, first = min(word_at(first) & U32.max >> 32 - 8 * extra, LONGEST - 1) + 1, first + extra
     return length, first
 
-def read_copy(head, at):
+def read_short_copy(head, at):
     # Returns a copy's length and offset, and where the next element starts.
     is_near = head & 3 == NEAR_COPY
-    offset, following = head << 3 & 0x700 | head >> 8 & 255 if is_near else head >> 8 & 0xFFFF, at + 1 + (head & 3)
+    offset = head << 3 & 0x700 | head >> 8 & 255 if is_near else head >> 8 & 0xFFFF
+    return (head >> 2 & 7) + 4 if is_near else (head >> 2 & 63) + 1, offset, at + 1 + (head & 3)
+
+def read_copy(head, at):
+    copied, offset, following = read_short_copy(head, at)
     if head & 3 == FAR_COPY:
         offset, following = word_at(at + 1), at + 5
-    return (head >> 2 & 7) + 4 if is_near else (head >> 2 & 63) + 1, offset, following
+    return copied, offset, following
 
 def read_sequence(at, stop, made, length):
     # Reads a run if one comes next, and then a copy if one does. A faulty element is left unread.
@@ -162,15 +166,14 @@ def read_usual(tag, at):
     run = (tag >> 2 & 63) + 1 if tag & 3 == RUN else 0
     run_stop = at + run + U32(tag & 3 == RUN)
     head = word_at(run_stop)
-    is_near = head & 3 == NEAR_COPY
-    copied = (head >> 2 & 7) + 4 if is_near else (head >> 2 & 63) + 1
-    offset = head << 3 & 0x700 | head >> 8 & 255 if is_near else head >> 8 & 0xFFFF
-    is_usual = run <= LONGEST_SHORT_RUN and (is_near or head & 3 == COPY)
-    return run, copied, offset, run_stop, head >> (16 if is_near else 24), run_stop + 1 + (head & 3), is_usual
+    copied, offset, following = read_short_copy(head, run_stop)
+    is_usual = run <= LONGEST_SHORT_RUN and head & 3 in (NEAR_COPY, COPY)
+    return run, copied, offset, run_stop, head >> (16 if head & 3 == NEAR_COPY else 24), following, is_usual
 
 def parse_blocks():
-    record = global_id
+    record = global_id // SPREAD
     phase, read, made, count = load(progress, record, 4)
+    barrier()
     if record >= RECORDS or phase >= DONE:
         return
     start, stop = span(record)
@@ -191,10 +194,13 @@ def parse_blocks():
             else:
                 phase, at, run, run_stop, copied, offset = read_sequence(at, stop, made, length)
                 tag = data[at]
-            note_sequence(first + count, base + made + run, base + made + run + copied, offset, run_stop)
+            append_sequence(SPREAD, first + count, base + made + run, base + made + run + copied, offset, run_stop)
             made, count = made + run + copied, count + 1
             if phase != ELEMENTS or at == stop:
                 break
+    flush_sequences()
+    if global_id % SPREAD != 0:
+        return
     if phase == ELEMENTS and at == stop:
         phase = DONE if made == length else CUT_SHORT
     store(progress, record, (phase, at - start, made, count))
@@ -281,6 +287,7 @@ SPEC = CATALOG.add(
         workgroup_size=128,
         constants={
             **SEQUENCES_CONSTANTS,
+            "SPREAD": 4,
             "TRIPS": 32768,
             "BURST": 32,
             "AHEAD": 6,
@@ -342,20 +349,34 @@ SPEC = CATALOG.add(
             RepeatPass(
                 when="not SERIAL",
                 repeat="len(block) // TRIPS + 1",
-                passes=(KernelPass(kernel="parse_blocks", groups="ceil_div(RECORDS, group_size)"),),
+                passes=(
+                    KernelPass(
+                        kernel="parse_blocks",
+                        groups="ceil_div(RECORDS * SPREAD, group_size)",
+                    ),
+                ),
                 again="parsing",
             ),
             KernelPass(kernel="judge_blocks", groups="ceil_div(RECORDS, group_size)"),
-            KernelPass(
-                when="(not SERIAL) and (SERIAL)",
-                kernel="execute_in_order",
-                groups="1 if LINKED else RECORDS",
-            ),
+            KernelPass(when="(not SERIAL) and (SERIAL)", kernel="execute_in_order", groups="PARTS"),
             RepeatPass(
                 when="(not SERIAL) and (not SERIAL)",
                 repeat="len(result) // (STEPS * STEP) + (RECORDS if LINKED else 0) + 2",
-                passes=(KernelPass(kernel="execute_sequences", groups="1 if LINKED else RECORDS"),),
+                passes=(
+                    KernelPass(kernel="execute_sequences", groups="PARTS if round > 0 else 0"),
+                    KernelPass(kernel="look_ahead", groups="ceil_div(PARTS, group_size)"),
+                ),
                 again="copying",
+            ),
+            KernelPass(
+                when="(not SERIAL) and (not SERIAL)",
+                kernel="execute_sequences",
+                groups="PARTS",
+            ),
+            KernelPass(
+                when="(not SERIAL) and (not (SERIAL or LINKED))",
+                kernel="add_tails",
+                groups="ceil_div(RECORDS, group_size)",
             ),
         ),
         window=Window(records=True),
