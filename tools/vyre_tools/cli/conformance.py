@@ -80,7 +80,7 @@ def check(
     if json:
         common.print_json(reports)
     else:
-        _print_reports(reports)
+        _print_reports(reports, library)
     if any(report["failures"] for report in reports):
         raise typer.Exit(common.FAILED_CHECK)
 
@@ -106,7 +106,7 @@ def _check_handwritten(
     print(f"{path} equals the reference of {ops[0].key} on {device.adapter}")
 
 
-def _print_reports(reports: list[dict[str, Any]]) -> None:
+def _print_reports(reports: list[dict[str, Any]], library: Library) -> None:
     def row(report: dict[str, Any]) -> list[object]:
         laws = Counter(verdict["status"] for verdict in report["laws"])
         meanings = {verdict["status"] for verdict in report["meanings"]}
@@ -138,7 +138,7 @@ def _print_reports(reports: list[dict[str, Any]]) -> None:
         for failure in report["failures"]:
             print(report["op"], failure, file=sys.stderr)
         if report["rule"]:
-            print(f"\n# A new file in the folder of rules\n{report['rule']}", file=sys.stderr)
+            print(f"\n# A new .toml file in {library.rules}\n{report['rule']}", file=sys.stderr)
     if not can_prove():
         print("No law was proved: that needs vyre's extra `prove`.", file=sys.stderr)
 
