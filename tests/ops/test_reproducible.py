@@ -141,3 +141,16 @@ def test_a_long_product_adds_its_runs_level_by_level_and_ignores_zeros_at_its_en
 def test_a_dot_product_of_three_levels_and_more(device):
     x, y = normal(2, 128**3 + 5)
     assert T.matmul(x, y) == defined("tensor.matmul", x, y)
+
+
+@pytest.mark.sampled
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_a_stack_times_one_matrix_gives_the_product_of_each_of_its_matrices(windowed, dtype):
+    rng = np.random.default_rng(0)
+    a, b = ((rng.normal(size=each) * 9).astype(dtype) for each in ((20, 3, 7, 50), (50, 33)))
+    expected = np.array([ops.tensor.matmul(each, b) for each in a.reshape(-1, 7, 50)[::20]])
+    x, swapped = vyre.asarray(a), vyre.asarray(a.swapaxes(2, 3)).mT
+    for left, right in ((x, b), (swapped, b), (x, b[None, None, None])):
+        same_bits((left @ right).numpy().reshape(-1, 7, 33)[::20], expected)
+    same_bits((x @ b[:, 0])[0, 0], expected[0, :, 0])
+    assert (x[:0] @ b).shape == (0, 3, 7, 33)
