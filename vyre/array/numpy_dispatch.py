@@ -4,7 +4,6 @@ A call that has an argument which vyre's function lacks, such as `out` or `where
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from importlib import import_module
 from inspect import signature
 from typing import Any
@@ -15,7 +14,7 @@ from vyre.array.operators import operate
 from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
-from vyre.errors import BadCall, BadValue
+from vyre.errors import BadCall, BadValue, DataError, Unsupported, VyreError
 from vyre.runtime.storage import Storage
 
 _NO_WRITES = "NumPy cannot write to an Array", "assign its result, as in x[...] = result"
@@ -66,8 +65,7 @@ def call_function(
             return call_tensor_op(_IN_A_FIELD[function], *operands)
     array._require_plain()
     if function not in (np.allclose, np.apply_along_axis) and (own := _own(function)):
-        with suppress(BadCall):
-            return own(*args, **named)
+        return _where_it_can(own, function, args, named)
     return _on_the_host(function, args, named)
 
 
@@ -84,8 +82,7 @@ def call_ufunc(
     array._defer_to_host()
     array._require_plain()
     if is_plain and (own := _own(ufunc)):
-        with suppress(BadCall):
-            return own(*args)
+        return _where_it_can(own, ufunc, args, named)
     if method == "at" and isinstance(args[0], Resident):
         raise BadValue(*_NO_WRITES)
     return _on_the_host(getattr(ufunc, method), args, named)
@@ -116,6 +113,28 @@ def _are_in_a_field(name: str, operands: Collection[Any]) -> bool:
     return len(operands) == len(op.inputs) and any(
         each and each._spec.contracts.issuperset(op.contracts.requires) for each in domains
     )
+
+
+def _where_it_can(
+    own: Callable[..., Any],
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    named: Mapping[str, Any],
+) -> Any:
+    """Calls vyre's function, or NumPy's for arguments that only that takes, such as strings."""
+    try:
+        return own(*args, **named)
+    except BadCall:
+        pass
+    except VyreError as error:
+        # Where the result is computed must not depend on the data or the device.
+        if isinstance(error, DataError | Unsupported) or error.problem.startswith("out of memory"):
+            raise
+        try:
+            return _on_the_host(function, args, named)
+        except (ValueError, TypeError, IndexError, VyreError):
+            raise error from None
+    return _on_the_host(function, args, named)
 
 
 def _on_the_host(

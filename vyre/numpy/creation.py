@@ -8,9 +8,10 @@ import vyre as xp
 from vyre import Array
 from vyre.array.namespace import arguments
 from vyre.array.namespace.arguments import Shape
+from vyre.array.namespace.data_type_functions import type_of
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand, TypeLike
-from vyre.errors import BadValue
+from vyre.errors import BadValue, LacksOption
 
 __all__ = [
     "arange",
@@ -47,13 +48,30 @@ _Type = TypeLike | None
 @explained
 def asarray(a: Operand, dtype: _Type = None, *, copy: bool | None = None) -> Array:
     """Returns values as an Array. Unlike `vyre.asarray`, it truncates floats to an integer type."""
+    if copy is not False and _is_written_out(a) and (dtype is not None or is_empty(a)):
+        try:
+            with np.errstate(over="ignore"):
+                return xp.asarray(np.array(a, None if dtype is None else type_of(dtype).dtype))
+        except (OverflowError, TypeError, ValueError) as error:
+            problem = f"{a!r:.80} is no array of {dtype}: {str(error).rstrip('.')}"
+            raise BadValue(problem, "pass numbers that fit, in rows of equal length") from None
     if dtype is None or copy is False:
         return xp.asarray(a, dtype, copy=copy)
-    if isinstance(a, Array | np.ndarray | np.generic) or xp.asarray(a).dtype.kind == "f":
-        converted = xp.asarray(a).astype(dtype, copy=bool(copy))
-        # One with no axes is to be an array, and no scalar.
-        return converted if converted.ndim or converted is a else xp.asarray(converted, copy=True)
-    return xp.asarray(a, dtype, copy=copy)
+    converted = xp.asarray(a).astype(dtype, copy=bool(copy))
+    # One with no axes is to be an array, and no scalar.
+    return converted if converted.ndim or converted is a else xp.asarray(converted, copy=True)
+
+
+def is_empty(a: object) -> bool:
+    """Returns whether this is a list of no numbers, of which NumPy makes floats."""
+    return isinstance(a, list | tuple) and all(map(is_empty, a))
+
+
+def _is_written_out(a: object) -> bool:
+    """Returns whether these are Python's numbers, by the first of them."""
+    while isinstance(a, list | tuple) and a:
+        a = a[0]
+    return type(a) in (bool, int, float, complex, list, tuple, range)
 
 
 @explained
@@ -131,9 +149,9 @@ def empty_like(prototype: Operand, dtype: _Type = None, *, shape: Shape | None =
 
 
 @explained
-def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: _Type = None) -> Array:
+def arange(start: Any = None, stop: Any = None, step: Any = 1, dtype: _Type = None) -> Array:
     """Returns the numbers from `start` to before `stop`, or from 0 to before `start`."""
-    return xp.arange(start, stop, step, dtype=dtype)
+    return xp.arange(0 if start is None and stop is not None else start, stop, step, dtype=dtype)
 
 
 @explained
@@ -146,6 +164,8 @@ def linspace(
     dtype: _Type = None,
 ) -> Any:
     """Returns `num` evenly spaced numbers, and with `retstep` their distance too."""
+    if np.ndim(start) or np.ndim(stop):
+        raise LacksOption("linspace takes no arrays as its ends", "stack a call for each pair")
     numbers = xp.linspace(start, stop, num, dtype=dtype, endpoint=endpoint)
     if not retstep:
         return numbers

@@ -8,7 +8,7 @@ from typing import Any
 import vyre as xp
 from vyre import Array
 from vyre.array import writing
-from vyre.array.namespace.arguments import Axes, array, arrays, axis_of, by_parts, tensor
+from vyre.array.namespace.arguments import Axes, array, arrays, axis_of, by_parts, integers, tensor
 from vyre.array.namespace.running_products import running_totals
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
@@ -321,6 +321,7 @@ trunc = ufunc(xp.trunc)
 @explained
 def round(a: Operand, decimals: int = 0) -> Array:
     """Returns each number scaled by 10 to the power `decimals`, rounded, and scaled back."""
+    (decimals,) = integers(decimals, "a count of decimals")
     given, scale = array(a), float(10 ** min(max(decimals, -decimals), 308))
     if not decimals or (decimals > 0 and given._declared.type in INTEGERS):
         return xp.round(given)

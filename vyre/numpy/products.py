@@ -41,7 +41,7 @@ def dot(a: Operand, b: Operand) -> Array:
 def inner(a: Operand, b: Operand, /) -> Array:
     """Returns the sums of products over the last axes of both."""
     x, y = arrays((a, b))
-    return dot(x, y.mT if y.ndim > 1 else y)
+    return dot(x, y.mT if x.ndim and y.ndim > 1 else y)
 
 
 @explained

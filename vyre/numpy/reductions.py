@@ -1,6 +1,7 @@
 """Sums, extremes and running totals. A sum of floats is exact, and rounded once."""
 
 import math
+from numbers import Integral
 from typing import Any
 
 import vyre as xp
@@ -169,10 +170,12 @@ def average(
     least = xp.float64 if given.dtype.kind in "biu" else given.dtype
     factors = factors.astype(xp.result_type(least, factors), copy=False)
     if factors.shape != given.shape:
-        if not isinstance(axis, int) or factors.shape != (given.shape[axis_of(axis, given.ndim)],):
+        if not isinstance(axis, Integral) or factors.shape != (
+            given.shape[axis_of(int(axis), given.ndim)],
+        ):
             problem = f"weights of the shape {factors.shape} do not fit {given.shape}"
             raise BadValue(problem, "pass one for each element, or for each position along axis=")
-        factors = xp.moveaxis(factors.reshape(-1, *[1] * (given.ndim - 1)), 0, axis)
+        factors = xp.moveaxis(factors.reshape(-1, *[1] * (given.ndim - 1)), 0, int(axis))
     total = sum(factors, axis, keepdims=keepdims)
     if not xp.all(total):
         raise BadValue("the weights add up to zero", "pass weights that do not")

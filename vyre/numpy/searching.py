@@ -154,6 +154,8 @@ def select(
 @explained
 def lexsort(keys: Sequence[Operand]) -> Array:
     """Returns the positions that sort by the last key, then by the one before it, and so on."""
+    if not len(keys):
+        raise BadValue("lexsort got no keys", "pass at least one")
     first, *others = xp.broadcast_arrays(*keys)
     order = xp.argsort(first)
     for key in others:

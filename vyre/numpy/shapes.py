@@ -13,6 +13,7 @@ from vyre.array.namespace.arguments import Axes, Shape, along, array, arrays, ax
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
 from vyre.errors import BadValue, LacksOption
+from vyre.numpy.creation import is_empty
 
 __all__ = [
     "append",
@@ -190,10 +191,14 @@ def take_along_axis(arr: Operand, indices: Operand, axis: int | None = -1) -> Ar
     return xp.take_along_axis(given, indices, axis=at)
 
 
+def _typed(parts: Sequence[Operand]) -> list[Operand]:
+    return [np.asarray(each) if is_empty(each) else each for each in parts]
+
+
 @explained
 def concatenate(arrays: Sequence[Operand], /, axis: int | None = 0) -> Array:
     """Returns arrays joined along an axis. None makes them flat first."""
-    return xp.concat(arrays, axis=axis)
+    return xp.concat(_typed(arrays), axis=axis)
 
 
 @explained
@@ -211,7 +216,7 @@ def vstack(tup: Sequence[Operand]) -> Array:
 @explained
 def hstack(tup: Sequence[Operand]) -> Array:
     """Returns arrays joined along the second axis, or vectors end to end."""
-    parts = [*map(atleast_1d, arrays(tup))]
+    parts = [*map(atleast_1d, arrays(_typed(tup)))]
     return xp.concat(parts, axis=int(any(each.ndim > 1 for each in parts)))
 
 
@@ -224,7 +229,7 @@ def column_stack(tup: Sequence[Operand]) -> Array:
 @explained
 def append(arr: Operand, values: Operand, axis: int | None = None) -> Array:
     """Returns an array with values after it. With no axis, both are made flat first."""
-    return xp.concat((arr, values), axis=axis)
+    return concatenate((arr, values), axis)
 
 
 @explained
@@ -298,6 +303,8 @@ def _for_each_end(given: Any, axes: int) -> Any:
 def unravel_index(indices: Operand, shape: Shape) -> tuple[Array, ...]:
     """Returns for positions in a flat array those along each axis of a shape."""
     rest, found = array(indices), list[Array]()
+    if rest.dtype.kind not in "iu":
+        raise BadValue(f"positions cannot be {rest.dtype}", "pass integers")
     for extent in reversed(integers(shape, "an extent")):
         rest, position = divmod(rest, extent)
         found.insert(0, position)
@@ -310,6 +317,8 @@ def unravel_index(indices: Operand, shape: Shape) -> tuple[Array, ...]:
 def delete(arr: Operand, obj: Any, axis: int | None = None) -> Array:
     """Returns an array without the parts at some positions along an axis, or in the flat array."""
     given, at = flattened(arr, axis)
+    if isinstance(obj, bool):
+        raise BadValue(f"{obj} is no position", "pass integers, a slice or a mask")
     is_kept = xp.ones(given.shape[at], dtype=bool, device=given.device)
     is_kept[obj if isinstance(obj, slice) else (obj,)] = False
     return given[along(at, is_kept)]

@@ -4,12 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import vyre as xp
 from vyre import Array
 from vyre.array.namespace.arguments import Axes, array, arrays, axes_of, collection, tensor
 from vyre.calls.binding import explained
-from vyre.calls.host_values import Operand
+from vyre.calls.host_values import Operand, host_value
 from vyre.errors import BadValue, LacksOption
 from vyre.numpy.shapes import atleast_2d
 
@@ -46,6 +47,10 @@ def _with_nans(result: Array, lines: Array) -> Array:
     return xp.where(lines[-1] != lines[-1], math.nan, result)
 
 
+def _numbers(q: Operand) -> NDArray[np.float64]:
+    return host_value(q, "q").array.astype(np.float64)
+
+
 @explained
 def median(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Returns the middle element over some axes, or the mean of the middle two."""
@@ -60,7 +65,7 @@ def quantile(a: Operand, q: Any, axis: Axes = None, *, keepdims: bool = False) -
 
     Between two elements it interpolates linearly. The axes of `q` come first in the result.
     """
-    if not np.all(((fractions := np.asarray(q, float)) >= 0) & (fractions <= 1)):
+    if not np.all(((fractions := _numbers(q)) >= 0) & (fractions <= 1)):
         raise BadValue("a quantile is outside its range", "pass 0 to 1, or to 100 for a percentile")
     lines, shape = _sorted_lines(a, axis, keepdims)
     keeps_type = lines._declared.type.floating and type(q) in (int, float)
@@ -69,14 +74,16 @@ def quantile(a: Operand, q: Any, axis: Axes = None, *, keepdims: bool = False) -
     low, high = (lines[each].astype(xp.float64, copy=False) for each in ends)
     rest = rest.reshape(-1, *[1] * (lines.ndim - 1))
     between = xp.where(rest < 0.5, low + (high - low) * rest, high - (high - low) * (1 - rest))
-    result = _with_nans(between, lines).reshape((*fractions.shape, *shape))
+    result = _with_nans(xp.where(rest == 0, low, between), lines).reshape(
+        (*fractions.shape, *shape)
+    )
     return result.astype(lines.dtype if keeps_type else xp.float64)
 
 
 @explained
 def percentile(a: Operand, q: Any, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Returns `quantile` at `q / 100`."""
-    fractions = q / 100 if type(q) in (int, float) else np.asarray(q, float) / 100
+    fractions = q / 100 if type(q) in (int, float) else _numbers(q) / 100
     return quantile(a, fractions, axis, keepdims=keepdims)
 
 
@@ -146,7 +153,11 @@ def histogram(
     """
     if isinstance(bins, str):
         raise LacksOption(f"histogram has no rule {bins!r:.80}", "pass a count of bins, or edges")
-    given, *factors = (x.reshape(-1) for x in arrays((a,) if weights is None else (a, weights)))
+    shaped = arrays((a,) if weights is None else (a, weights))
+    if shaped[0].shape != shaped[-1].shape:
+        problem = f"weights of the shape {shaped[-1].shape} do not fit {shaped[0].shape}"
+        raise BadValue(problem, "pass one for each element")
+    given, *factors = (each.reshape(-1) for each in shaped)
     given = given.astype(xp.uint8) if given.dtype == bool else given
     ends = xp.stack((given.min(), given.max())) if given.size and range is None else given[:0]
     try:
@@ -227,6 +238,8 @@ def polyval(p: Operand, x: Operand) -> Array:
 @explained
 def trapezoid(y: Operand, x: Operand | None = None, dx: float = 1.0, axis: int = -1) -> Array:
     """Returns the integral along an axis by the trapezoid rule, over the places x or steps `dx`."""
+    if np.ndim(dx):
+        raise LacksOption("trapezoid takes one number as dx", "pass the places as x")
     values, *places = arrays((y,) if x is None else (y, x))
     lines = xp.moveaxis(values, axis, -1)
     steps = xp.diff(xp.moveaxis(places[0], axis if places[0].ndim > 1 else 0, -1)) if places else dx

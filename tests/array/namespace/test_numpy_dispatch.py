@@ -42,6 +42,9 @@ def test_what_vyre_has_gives_an_array(function):
     "function",
     [
         lambda x: np.kron(x, x),
+        lambda x: np.where(x > 0, "yes", "no"),
+        lambda x: np.append(x, None),
+        lambda x: np.tril(x[0]),
         lambda x: np.pad(x, 1, "maximum"),
         lambda x: np.reciprocal(x + 2),
         lambda x: np.sum(x, axis=0, where=HOST > 0),
