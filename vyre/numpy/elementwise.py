@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+
 import vyre as xp
 from vyre import Array
 from vyre.array import writing
@@ -184,6 +186,10 @@ class ufunc:
         self._require("at", "add")
         if not isinstance(a, Array):
             raise BadValue(f"add.at cannot write to a {type(a).__name__}", "pass an Array")
+        added: Any = b if type(b) in (int, float) else array(b)
+        if not np.can_cast(xp.result_type(a, added), a.dtype, "same_kind"):
+            problem = f"add.at would round each value to {a.dtype} before it adds"
+            raise BadValue(problem, "convert the values with astype() first")
         places = xp.arange(a.size, device=a.device).reshape(a.shape)[indices]
         values = xp.full(places.shape, b, dtype=a.dtype, device=a.device)
         a[...] = tensor(

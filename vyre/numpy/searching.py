@@ -102,7 +102,7 @@ def isin(
     element: Operand, test_elements: Operand, assume_unique: bool = False, invert: bool = False
 ) -> Array:
     """Returns whether each element equals one of `test_elements`, or with `invert`, none."""
-    return xp.isin(element, test_elements, invert=invert)
+    return xp.isin(*arrays((element, test_elements)), invert=invert)
 
 
 @explained
