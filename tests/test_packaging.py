@@ -75,10 +75,8 @@ def test_the_wheel_holds_only_vyre_names_and_all_that_its_commands_need(site, ru
 
 
 def test_the_wheel_exports_a_function(run, tmp_path):
-    run(
-        "-c",
-        f"import vyre; vyre.compile(lambda x: x + 1).export({str(tmp_path / 'f')!r}, vyre.arange(3))",
-    )
+    script = "import sys, vyre; vyre.compile(lambda x: x + 1).export(sys.argv[1], vyre.arange(3))"
+    run("-c", script, tmp_path / "f")
     assert (tmp_path / "f/index.mjs").read_text("utf-8") == module()
 
 
