@@ -327,7 +327,7 @@ trunc = ufunc(xp.trunc)
 @explained
 def round(a: Operand, decimals: int = 0) -> Array:
     """Returns each number scaled by 10 to the power `decimals`, rounded, and scaled back."""
-    (decimals,) = integers(decimals, "a count of decimals")
+    (decimals,) = integers([decimals], "a count of decimals")
     given, scale = array(a), float(10 ** min(max(decimals, -decimals), 308))
     if not decimals or (decimals > 0 and given._declared.type in INTEGERS):
         return xp.round(given)

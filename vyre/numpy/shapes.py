@@ -317,7 +317,8 @@ def unravel_index(indices: Operand, shape: Shape) -> tuple[Array, ...]:
 def delete(arr: Operand, obj: Any, axis: int | None = None) -> Array:
     """Returns an array without the parts at some positions along an axis, or in the flat array."""
     given, at = flattened(arr, axis)
-    if isinstance(obj, bool):
+    is_truth = isinstance(obj, bool) or getattr(obj, "dtype", None) == np.bool
+    if is_truth and not np.ndim(obj):
         raise BadValue(f"{obj} is no position", "pass integers, a slice or a mask")
     is_kept = xp.ones(given.shape[at], dtype=bool, device=given.device)
     is_kept[obj if isinstance(obj, slice) else (obj,)] = False
