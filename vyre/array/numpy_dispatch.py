@@ -97,12 +97,17 @@ def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
     if np.ndim(a) != 1 or np.ndim(v) != 1:
         problem = f"np.convolve takes flat arrays, and is given {np.shape(a)} and {np.shape(v)}"
         raise BadValue(problem, "use ops.tensor.convolve, which takes stacks")
-    shorter, longer = sorted((len(a), len(v)))
-    start = (shorter - 1) // 2
-    kept = {"full": (None,), "same": (start, start + longer), "valid": (shorter - 1, longer)}
+    first, end = convolved_part(mode, *sorted((len(a), len(v))))
+    return call_tensor_op("convolve", a, v)[first:end]
+
+
+def convolved_part(mode: str, shorter: int, longer: int) -> tuple[int, int]:
+    """Returns the range of a full convolution that one of NumPy's modes keeps."""
+    start, edge = (shorter - 1) // 2, shorter - 1
+    kept = {"full": (0, longer + edge), "same": (start, start + longer), "valid": (edge, longer)}
     if mode not in kept:
-        raise BadValue(f"np.convolve has no mode {mode!r}", 'pass "full", "same" or "valid"')
-    return call_tensor_op("convolve", a, v)[slice(*kept[mode])]
+        raise BadValue(f"convolve has no mode {mode!r}", 'pass "full", "same" or "valid"')
+    return kept[mode]
 
 
 def _are_in_a_field(name: str, operands: Collection[Any]) -> bool:

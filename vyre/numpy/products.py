@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import vyre as xp
 from vyre import Array
 from vyre.array.namespace.arguments import arrays, tensor
+from vyre.array.numpy_dispatch import convolved_part
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
 from vyre.errors import BadValue, LacksOption
@@ -82,15 +83,7 @@ def convolve(a: Operand, v: Operand, mode: str = "full") -> Array:
         raise BadValue(
             problem, "pass two that are not empty, or use ops.tensor.convolve for stacks"
         )
-    start, edge = (len(short) - 1) // 2, len(short) - 1
-    kept = {
-        "full": (0, len(long) + edge),
-        "same": (start, start + len(long)),
-        "valid": (edge, len(long)),
-    }
-    if mode not in kept:
-        raise BadValue(f"convolve has no mode {mode!r}", 'pass "full", "same" or "valid"')
-    first, end = kept[mode]
+    first, end = convolved_part(mode, len(short), len(long))
     dtype = xp.result_type(short, long)
     short, long = short.astype(dtype, copy=False), long.astype(dtype, copy=False)
     if dtype.kind in "iu":
@@ -98,7 +91,8 @@ def convolve(a: Operand, v: Operand, mode: str = "full") -> Array:
     if not xp.all(xp.isfinite(short)):
         # The zeros that stand for missing terms would make NaNs of those.
         raise LacksOption("the shorter operand of convolve is not finite", "use nan_to_num() first")
-    windows = tensor("as_strided", pad(long, edge), (end - first, len(short)), (1, 1), first)
+    padded = pad(long, len(short) - 1)
+    windows = tensor("as_strided", padded, (end - first, len(short)), (1, 1), first)
     return windows @ short[::-1]
 
 

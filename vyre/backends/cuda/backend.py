@@ -72,6 +72,8 @@ class CudaBackend(DeviceBackend):
         self._pool.collect()
 
     def _run(self, schedule: Schedule, views: dict[str, View]) -> None:
+        # A write in place must follow what another library did with an array that it has dropped.
+        self._release()
         with self._context:
             for command in schedule.fixed or self._commands(schedule, views, self._peeked):
                 if isinstance(command, Clear):
