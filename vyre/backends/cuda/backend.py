@@ -53,9 +53,7 @@ class CudaBackend(DeviceBackend):
         super().__init__(found, limits, partial(Compiled, context, str(target_of(found.handle))))
         self._staging = Staging(context)
 
-    @guarded
-    def write(self, view: View, data: memoryview) -> None:
-        """Fills a view."""
+    def _write(self, view: View, data: memoryview) -> None:
         with self._context:
             self._staging.upload(address_of(view), np.frombuffer(data, np.uint8))
 
@@ -74,6 +72,8 @@ class CudaBackend(DeviceBackend):
         self._pool.collect()
 
     def _run(self, schedule: Schedule, views: dict[str, View]) -> None:
+        # A write in place must follow what another library did with an array that it has dropped.
+        self._release()
         with self._context:
             for command in schedule.fixed or self._commands(schedule, views, self._peeked):
                 if isinstance(command, Clear):
