@@ -5,10 +5,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+
 import vyre as xp
 from vyre import Array
 from vyre.array import writing
-from vyre.array.namespace.arguments import Axes, array, arrays, axis_of, by_parts, tensor
+from vyre.array.namespace.arguments import Axes, array, arrays, axis_of, by_parts, integers, tensor
 from vyre.array.namespace.running_products import running_totals
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
@@ -184,6 +186,10 @@ class ufunc:
         self._require("at", "add")
         if not isinstance(a, Array):
             raise BadValue(f"add.at cannot write to a {type(a).__name__}", "pass an Array")
+        added: Any = b if type(b) in (int, float) else array(b)
+        if not np.can_cast(xp.result_type(a, added), a.dtype, "same_kind"):
+            problem = f"add.at would round each value to {a.dtype} before it adds"
+            raise BadValue(problem, "convert the values with astype() first")
         places = xp.arange(a.size, device=a.device).reshape(a.shape)[indices]
         values = xp.full(places.shape, b, dtype=a.dtype, device=a.device)
         a[...] = tensor(
@@ -321,6 +327,7 @@ trunc = ufunc(xp.trunc)
 @explained
 def round(a: Operand, decimals: int = 0) -> Array:
     """Returns each number scaled by 10 to the power `decimals`, rounded, and scaled back."""
+    (decimals,) = integers([decimals], "a count of decimals")
     given, scale = array(a), float(10 ** min(max(decimals, -decimals), 308))
     if not decimals or (decimals > 0 and given._declared.type in INTEGERS):
         return xp.round(given)

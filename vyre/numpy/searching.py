@@ -102,7 +102,7 @@ def isin(
     element: Operand, test_elements: Operand, assume_unique: bool = False, invert: bool = False
 ) -> Array:
     """Returns whether each element equals one of `test_elements`, or with `invert`, none."""
-    return xp.isin(element, test_elements, invert=invert)
+    return xp.isin(*arrays((element, test_elements)), invert=invert)
 
 
 @explained
@@ -154,6 +154,8 @@ def select(
 @explained
 def lexsort(keys: Sequence[Operand]) -> Array:
     """Returns the positions that sort by the last key, then by the one before it, and so on."""
+    if not len(keys):
+        raise BadValue("lexsort got no keys", "pass at least one")
     first, *others = xp.broadcast_arrays(*keys)
     order = xp.argsort(first)
     for key in others:
