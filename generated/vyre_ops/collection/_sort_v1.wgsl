@@ -5,6 +5,8 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
+    first_group: u32,
+    end_group: u32,
     x_length: u32,
     spare_keys_length: u32,
     sorted_keys_length: u32,
@@ -411,9 +413,9 @@ fn tally(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     tally_body(global_id);
@@ -425,7 +427,7 @@ fn tally(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -436,8 +438,8 @@ fn total_tiles(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     total_tiles_body(group_id, local_id);
@@ -449,7 +451,7 @@ fn total_tiles(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -460,8 +462,8 @@ fn scan_totals(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     scan_totals_body(local_id);
@@ -473,7 +475,7 @@ fn scan_totals(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -484,8 +486,8 @@ fn scan_tiles(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     scan_tiles_body(group_id, local_id);
@@ -497,7 +499,7 @@ fn scan_tiles(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -508,9 +510,9 @@ fn move_(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     move_body(global_id);
@@ -522,7 +524,7 @@ fn move_(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -533,9 +535,9 @@ fn move_2(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     move_2_body(global_id);
@@ -547,7 +549,7 @@ fn move_2(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }

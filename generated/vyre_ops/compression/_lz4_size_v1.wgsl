@@ -5,6 +5,8 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
+    first_group: u32,
+    end_group: u32,
     progress_length: u32,
     block_length: u32,
     size_length: u32,
@@ -38,6 +40,20 @@ fn load_block(vy_at: u32) -> u32 {
         vy_item = (block[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
     }
     return vy_item;
+}
+
+fn load_block_word(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < (params.block_length + 3u) / 4u {
+        vy_item = block[vy_at];
+    }
+    let vy_left = params.block_length - vy_at * 4u;
+    if vy_left >= 4u {
+        return vy_item;
+    }
+    let vy_bits = (vy_left - min(u32(vy_left), u32(0u))) * 8u;
+    let vy_part = vy_item & ~(u32(0xFFFFFFFFu) << (vy_bits % 32u));
+    return select(vy_part, vy_item, vy_bits >= u32(32u));
 }
 
 fn store_size(vy_at: u32, vy_item: vec2<u32>) {
@@ -81,10 +97,30 @@ fn store_failure_offsets(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
 fn parse_blocks_body(global_id: u32) {
-    if (global_id % 1u) != 0u {
-        return;
-    }
+    let is_first = (global_id % 1u) == 0u;
     let first = min(global_id, 0x7FFFFFFFu) * 2u;
     let progress_block = load_progress_vec4(first);
     let t = first + 1u;
@@ -104,6 +140,7 @@ fn parse_blocks_body(global_id: u32) {
     var token_2 = token;
     var field_2 = field;
     var literals_end_2 = literals_end;
+    storageBarrier(); workgroupBarrier();
     if (global_id >= 1u) | (phase_2 >= 5u) {
         return;
     }
@@ -111,93 +148,135 @@ fn parse_blocks_body(global_id: u32) {
     let offset = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
     var at = read_;
     var offset_2 = offset;
+    let at_2 = at;
+    let t_3 = at_2 / 4u;
+    let t_4 = u64_shl(vec2(load_block_word(t_3 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_3), 0u);
+    var head = u64_shr(t_4, vec2((at_2 % 4u) * 8u, 0u)).x;
     for (var trip = 0u; trip < 32768u; trip += 1u) {
-        if phase_2 == 0u {
-            let token_3 = load_block(at);
-            let at_2 = at + 1u;
-            token_2 = token_3;
-            at = at_2;
-            run_2 = token_2 >> 4u;
-            phase_2 = select(2u, 1u, run_2 == 15u);
-        }
-        if phase_2 == 1u {
-            phase_2 = select(2u, 1u, (load_block(at) == 255u) & (at < t_2));
-            let a = run_2;
-            let b = load_block(at);
-            let run_3 = min(a + b, 0x7FFFFFFFu);
-            let at_3 = at + 1u;
-            run_2 = run_3;
-            at = at_3;
-        }
-        if phase_2 == 2u {
-            let a_2 = min(at, 0x7FFFFFFFu);
-            let b_2 = run_2;
-            let field_3 = min(a_2 + b_2, 0x7FFFFFFFu);
-            let a_3 = made_2;
-            let b_3 = run_2;
-            let literals_end_3 = min(a_3 + b_3, 0x7FFFFFFFu);
-            field_2 = field_3;
-            literals_end_2 = literals_end_3;
-            offset_2 = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
-            let at_4 = field_2 + 2u;
-            let run_4 = (token_2 & 15u) + 4u;
-            at = at_4;
-            run_2 = run_4;
-            if field_2 == t_2 {
-                let length = literals_end_2;
-                store_size(global_id, vec2(length, 0u));
-                let right = (literals_end_2 < 0x7FFFFFFFu);
-                phase_2 = select(9u, 5u, right);
-            } else {
-                if at > t_2 {
-                    phase_2 = 6u;
+        let head_2 = head;
+        let at_3 = at;
+        let has_long_run = (head_2 & 240u) == 240u;
+        let t_5 = head_2 & 15u;
+        let has_long_match = t_5 == 15u;
+        let run_3 = ((head_2 >> 4u) & 15u) + select(0u, (head_2 >> 8u) & 255u, has_long_run);
+        let field_3 = ((at_3 + 1u) + u32(has_long_run)) + run_3;
+        let t_6 = field_3 / 4u;
+        let t_7 = u64_shl(vec2(load_block_word(t_6 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_6), 0u);
+        let tail = u64_shr(t_7, vec2((field_3 % 4u) * 8u, 0u));
+        let t_8 = tail.x;
+        let copied = t_5 + select(0u, (t_8 >> 16u) & 255u, has_long_match);
+        let following = (field_3 + 2u) + u32(has_long_match);
+        let next_head = u64_shr(tail, vec2(select(16u, 24u, has_long_match), 0u)).x;
+        head = next_head;
+        let a = made_2;
+        let t_9 = (following < t_2) & (((t_8 & 65535u) - 1u) < (min(a + run_3, 0x7FFFFFFFu) + 65535u));
+        if (phase_2 == 0u) & ((max(run_3, copied) < 270u) & t_9) {
+            let a_4 = made_2;
+            let made_3 = min(a_4 + (run_3 + (copied + 4u)), 0x7FFFFFFFu);
+            let count_3 = count_2 + 1u;
+            at = following;
+            made_2 = made_3;
+            count_2 = count_3;
+        } else {
+            if phase_2 == 0u {
+                let token_3 = load_block(at);
+                let at_4 = at + 1u;
+                token_2 = token_3;
+                at = at_4;
+                run_2 = token_2 >> 4u;
+                phase_2 = select(2u, 1u, run_2 == 15u);
+            }
+            if phase_2 == 1u {
+                phase_2 = select(2u, 1u, (load_block(at) == 255u) & (at < t_2));
+                let a_5 = run_2;
+                let b = load_block(at);
+                let run_4 = min(a_5 + b, 0x7FFFFFFFu);
+                let at_5 = at + 1u;
+                run_2 = run_4;
+                at = at_5;
+            }
+            if phase_2 == 2u {
+                let a_6 = min(at, 0x7FFFFFFFu);
+                let b_2 = run_2;
+                let field_4 = min(a_6 + b_2, 0x7FFFFFFFu);
+                let a_7 = made_2;
+                let b_3 = run_2;
+                let literals_end_3 = min(a_7 + b_3, 0x7FFFFFFFu);
+                field_2 = field_4;
+                literals_end_2 = literals_end_3;
+                offset_2 = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
+                let at_6 = field_2 + 2u;
+                let run_5 = (token_2 & 15u) + 4u;
+                at = at_6;
+                run_2 = run_5;
+                if field_2 == t_2 {
+                    let count_4 = count_2 + 1u;
+                    phase_2 = 5u;
+                    count_2 = count_4;
                 } else {
-                    if (offset_2 == 0u) | (offset_2 > (literals_end_2 + 65535u)) {
-                        phase_2 = select(7u, 8u, offset_2 != 0u);
+                    if at > t_2 {
+                        phase_2 = 6u;
                     } else {
-                        phase_2 = select(4u, 3u, (token_2 & 15u) == 15u);
+                        if (offset_2 == 0u) | (offset_2 > (literals_end_2 + 65535u)) {
+                            phase_2 = select(7u, 8u, offset_2 != 0u);
+                        } else {
+                            phase_2 = select(4u, 3u, (token_2 & 15u) == 15u);
+                        }
                     }
                 }
             }
-        }
-        if phase_2 == 3u {
-            phase_2 = select(4u, 3u, (load_block(at) == 255u) & (at < t_2));
-            let a_4 = run_2;
-            let b_4 = load_block(at);
-            let run_5 = min(a_4 + b_4, 0x7FFFFFFFu);
-            let at_5 = at + 1u;
-            run_2 = run_5;
-            at = at_5;
-        }
-        if phase_2 == 4u {
-            let a_5 = literals_end_2;
-            let b_5 = run_2;
-            made_2 = min(a_5 + b_5, 0x7FFFFFFFu);
-            let count_4 = count_2 + 1u;
-            count_2 = count_4;
-            phase_2 = 0u;
-        }
-        if phase_2 >= 5u {
-            break;
+            if phase_2 == 3u {
+                phase_2 = select(4u, 3u, (load_block(at) == 255u) & (at < t_2));
+                let a_8 = run_2;
+                let b_4 = load_block(at);
+                let run_6 = min(a_8 + b_4, 0x7FFFFFFFu);
+                let at_7 = at + 1u;
+                run_2 = run_6;
+                at = at_7;
+            }
+            if phase_2 == 4u {
+                let a_9 = literals_end_2;
+                let b_5 = run_2;
+                made_2 = min(a_9 + b_5, 0x7FFFFFFFu);
+                let count_5 = count_2 + 1u;
+                count_2 = count_5;
+                phase_2 = 0u;
+            }
+            let at_8 = at;
+            let t_10 = at_8 / 4u;
+            let t_11 = u64_shl(vec2(load_block_word(t_10 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_10), 0u);
+            let t_12 = u64_shr(t_11, vec2((at_8 % 4u) * 8u, 0u)).x;
+            head = t_12;
+            if phase_2 >= 5u {
+                break;
+            }
         }
     }
-    let t_3 = vec4(phase_2, at, made_2, count_2);
-    let t_4 = vec4(run_2, token_2, field_2, literals_end_2);
-    store_progress_vec4(first, t_3);
-    store_progress_vec4(t, t_4);
+    if !is_first {
+        return;
+    }
+    if phase_2 == 5u {
+        let length = literals_end_2;
+        store_size(global_id, vec2(length, 0u));
+        phase_2 = select(9u, 5u, (literals_end_2 < 0x7FFFFFFFu));
+    }
+    let t_13 = vec4(phase_2, at, made_2, count_2);
+    let t_14 = vec4(run_2, token_2, field_2, literals_end_2);
+    store_progress_vec4(first, t_13);
+    store_progress_vec4(t, t_14);
     if (phase_2 < 5u) {
         _ = atomic_store_parsing(0u, 1u);
     } else {
         if phase_2 > 5u {
             let phase_3 = phase_2;
             let offset_4 = select(t_2, min(field_2, t_2), phase_2 != 6u);
-            var head = 0u;
+            var head_3 = 0u;
             let k_end = min(t_2, 4u);
             for (var k = 0u; k < k_end; k += 1u) {
-                head = head | (load_block(k) << (k * 8u));
+                head_3 = head_3 | (load_block(k) << (k * 8u));
             }
             _ = atomic_store_damaged(0u, 1u);
-            if head == 0x184D2204u {
+            if head_3 == 0x184D2204u {
                 _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
                 store_failure_offsets(global_id, vec2(offset_4, 0u));
             } else {
@@ -229,9 +308,9 @@ fn parse_blocks(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 128u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     parse_blocks_body(global_id);
@@ -243,7 +322,7 @@ fn parse_blocks(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }

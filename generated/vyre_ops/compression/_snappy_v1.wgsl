@@ -5,6 +5,8 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
+    first_group: u32,
+    end_group: u32,
     size_length: u32,
     block_length: u32,
     sizes_length: u32,
@@ -21,8 +23,9 @@ struct Params {
     damaged_length: u32,
     failures_length: u32,
     failure_offsets_length: u32,
-    decompressed_length: u32,
     copied_so_far_length: u32,
+    decompressed_length: u32,
+    tails_length: u32,
     copying_length: u32,
 }
 
@@ -31,36 +34,43 @@ struct Params {
 @group(0) @binding(3) var<storage, read> size: array<vec2<u32>>;
 @group(0) @binding(6) var<storage, read_write> sizes: array<u32>;
 @group(0) @binding(6) var<storage, read> sizes_in: array<vec2<u32>>;
-@group(0) @binding(17) var<storage, read_write> starts_2: array<vec2<u32>>;
-@group(0) @binding(18) var<storage, read_write> grand_total: array<vec2<u32>>;
-@group(0) @binding(19) var<storage, read> earlier: array<vec2<u32>>;
+@group(0) @binding(18) var<storage, read_write> starts_2: array<vec2<u32>>;
+@group(0) @binding(19) var<storage, read_write> grand_total: array<vec2<u32>>;
+@group(0) @binding(20) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read_write> starts: array<vec4<u32>>;
-@group(0) @binding(17) var<storage, read> starts_2_in: array<vec2<u32>>;
+@group(0) @binding(18) var<storage, read> starts_2_in: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> starts_in: array<vec2<u32>>;
-@group(0) @binding(25) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(29) var<storage, read_write> reported_lengths: array<u32>;
 @group(0) @binding(2) var<storage, read> block: array<u32>;
 @group(0) @binding(6) var<storage, read> sizes_in_2: array<u32>;
 @group(0) @binding(7) var<storage, read_write> runs: array<vec2<u32>>;
 @group(0) @binding(8) var<storage, read_write> matches: array<vec2<u32>>;
-@group(0) @binding(13) var<storage, read_write> progress: array<vec4<u32>>;
-@group(0) @binding(14) var<storage, read_write> parsing: array<atomic<u32>>;
+@group(0) @binding(14) var<storage, read_write> progress: array<vec4<u32>>;
+@group(0) @binding(15) var<storage, read_write> parsing: array<atomic<u32>>;
 @group(0) @binding(9) var<storage, read_write> sequence_counts: array<u32>;
-@group(0) @binding(12) var<storage, read_write> damaged: array<atomic<u32>>;
-@group(0) @binding(13) var<storage, read> progress_in: array<vec4<u32>>;
-@group(0) @binding(15) var<storage, read_write> failure_offsets: array<vec2<u32>>;
-@group(0) @binding(26) var<storage, read_write> failures: array<atomic<u32>>;
-@group(0) @binding(4) var<storage, read_write> decompressed: array<atomic<u32>>;
+@group(0) @binding(13) var<storage, read_write> damaged: array<atomic<u32>>;
+@group(0) @binding(14) var<storage, read> progress_in: array<vec4<u32>>;
+@group(0) @binding(16) var<storage, read_write> failure_offsets: array<vec2<u32>>;
+@group(0) @binding(30) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(4) var<storage, read_write> decompressed: array<u32>;
 @group(0) @binding(7) var<storage, read> runs_in: array<vec2<u32>>;
 @group(0) @binding(8) var<storage, read> matches_in: array<vec2<u32>>;
 @group(0) @binding(9) var<storage, read> sequence_counts_in: array<u32>;
 @group(0) @binding(10) var<storage, read_write> copied_so_far: array<u32>;
-@group(0) @binding(11) var<storage, read_write> copying: array<atomic<u32>>;
-@group(0) @binding(12) var<storage, read> damaged_in: array<u32>;
+@group(0) @binding(11) var<storage, read_write> tails: array<u32>;
+@group(0) @binding(13) var<storage, read> damaged_in: array<u32>;
+@group(0) @binding(10) var<storage, read> copied_so_far_in: array<u32>;
+@group(0) @binding(12) var<storage, read_write> copying: array<atomic<u32>>;
+@group(0) @binding(4) var<storage, read_write> decompressed_atomic: array<atomic<u32>>;
+@group(0) @binding(11) var<storage, read> tails_in: array<u32>;
 var<private> own_sums: array<vec2<u32>, 8>;
-var<workgroup> rules: array<u32, 512>;
-var<workgroup> marks: array<atomic<u32>, 16>;
+var<private> waiting: array<u32, 8>;
+var<workgroup> rules: array<atomic<u32>, 1024>;
+var<workgroup> marks: array<atomic<u32>, 32>;
 var<workgroup> next_slot: array<u32, 4>;
-var<workgroup> cells: array<atomic<u32>, 512>;
+var<workgroup> rules_2: array<atomic<u32>, 1024>;
+var<workgroup> marks_2: array<atomic<u32>, 32>;
+var<workgroup> next_slot_2: array<u32, 4>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 var<workgroup> exchange_2: array<u32, 128>;
 
@@ -241,6 +251,14 @@ fn store_failure_offsets(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn load_copied_so_far(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.copied_so_far_length {
+        vy_item = copied_so_far[vy_at];
+    }
+    return vy_item;
+}
+
 fn load_sequence_counts_in(vy_at: u32) -> u32 {
     var vy_item = u32();
     if vy_at < params.sequence_counts_length {
@@ -253,14 +271,6 @@ fn load_damaged_in(vy_at: u32) -> u32 {
     var vy_item = u32();
     if vy_at < params.damaged_length {
         vy_item = damaged_in[vy_at];
-    }
-    return vy_item;
-}
-
-fn load_copied_so_far(vy_at: u32) -> u32 {
-    var vy_item = u32();
-    if vy_at < params.copied_so_far_length {
-        vy_item = copied_so_far[vy_at];
     }
     return vy_item;
 }
@@ -281,8 +291,14 @@ fn load_runs_in(vy_at: u32) -> vec2<u32> {
     return vy_item;
 }
 
+fn store_rules(vy_at: u32, vy_item: u32) {
+    if vy_at < 1024u {
+        atomicStore(&rules[vy_at], vy_item);
+    }
+}
+
 fn atomic_or_marks(vy_at: u32, vy_value: u32) -> u32 {
-    if vy_at >= 16u {
+    if vy_at >= 32u {
         return 0u;
     }
     return atomicOr(&marks[vy_at], vy_value);
@@ -290,8 +306,16 @@ fn atomic_or_marks(vy_at: u32, vy_value: u32) -> u32 {
 
 fn load_marks(vy_at: u32) -> u32 {
     var vy_item = u32();
-    if vy_at < 16u {
+    if vy_at < 32u {
         vy_item = atomicLoad(&marks[vy_at]);
+    }
+    return vy_item;
+}
+
+fn load_rules(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 1024u {
+        vy_item = atomicLoad(&rules[vy_at]);
     }
     return vy_item;
 }
@@ -299,42 +323,40 @@ fn load_marks(vy_at: u32) -> u32 {
 fn load_decompressed(vy_at: u32) -> u32 {
     var vy_item = u32();
     if vy_at < params.decompressed_length {
-        vy_item = (atomicLoad(&decompressed[vy_at / 4u]) >> (vy_at % 4u * 8u)) & 0xFFu;
+        vy_item = (decompressed[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
     }
     return vy_item;
 }
 
-fn atomic_store_cells(vy_at: u32, vy_value: u32) -> u32 {
-    if vy_at >= 512u {
+fn atomic_store_rules(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= 1024u {
         return 0u;
     }
-    atomicStore(&cells[vy_at], vy_value);
+    atomicStore(&rules[vy_at], vy_value);
     return 0u;
 }
 
-fn atomic_load_cells(vy_at: u32) -> u32 {
-    if vy_at >= 512u {
+fn atomic_load_rules(vy_at: u32) -> u32 {
+    if vy_at >= 1024u {
         return 0u;
     }
-    return atomicLoad(&cells[vy_at]);
+    return atomicLoad(&rules[vy_at]);
 }
 
 fn store_decompressed_word(vy_at: u32, vy_item: u32) {
     if vy_at < (params.decompressed_length + 3u) / 4u {
-        atomicStore(&decompressed[vy_at], vy_item);
+        decompressed[vy_at] = vy_item;
     }
 }
 
-fn store_decompressed(vy_at: u32, vy_item: u32) {
-    if vy_at < params.decompressed_length {
-        let vy_shift = vy_at % 4u * 8u;
-        atomicAnd(&decompressed[vy_at / 4u], ~(0xFFu << vy_shift));
-        atomicOr(&decompressed[vy_at / 4u], (vy_item & 0xFFu) << vy_shift);
+fn store_tails(vy_at: u32, vy_item: u32) {
+    if vy_at < params.tails_length {
+        tails[vy_at] = vy_item;
     }
 }
 
 fn store_marks(vy_at: u32, vy_item: u32) {
-    if vy_at < 16u {
+    if vy_at < 32u {
         atomicStore(&marks[vy_at], vy_item);
     }
 }
@@ -345,12 +367,86 @@ fn store_copied_so_far(vy_at: u32, vy_item: u32) {
     }
 }
 
+fn load_copied_so_far_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.copied_so_far_length {
+        vy_item = copied_so_far_in[vy_at];
+    }
+    return vy_item;
+}
+
 fn atomic_store_copying(vy_at: u32, vy_value: u32) -> u32 {
     if vy_at >= params.copying_length {
         return 0u;
     }
     atomicStore(&copying[vy_at], vy_value);
     return 0u;
+}
+
+fn store_rules_2(vy_at: u32, vy_item: u32) {
+    if vy_at < 1024u {
+        atomicStore(&rules_2[vy_at], vy_item);
+    }
+}
+
+fn atomic_or_marks_2(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= 32u {
+        return 0u;
+    }
+    return atomicOr(&marks_2[vy_at], vy_value);
+}
+
+fn load_marks_2(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 32u {
+        vy_item = atomicLoad(&marks_2[vy_at]);
+    }
+    return vy_item;
+}
+
+fn load_rules_2(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 1024u {
+        vy_item = atomicLoad(&rules_2[vy_at]);
+    }
+    return vy_item;
+}
+
+fn atomic_store_rules_2(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= 1024u {
+        return 0u;
+    }
+    atomicStore(&rules_2[vy_at], vy_value);
+    return 0u;
+}
+
+fn atomic_load_rules_2(vy_at: u32) -> u32 {
+    if vy_at >= 1024u {
+        return 0u;
+    }
+    return atomicLoad(&rules_2[vy_at]);
+}
+
+fn store_marks_2(vy_at: u32, vy_item: u32) {
+    if vy_at < 32u {
+        atomicStore(&marks_2[vy_at], vy_item);
+    }
+}
+
+fn load_tails_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tails_length {
+        vy_item = tails_in[vy_at];
+    }
+    return vy_item;
+}
+
+fn store_decompressed_atomic(vy_at: u32, vy_item: u32) {
+    if vy_at < params.decompressed_length {
+        let vy_shift = vy_at % 4u * 8u;
+        atomicAnd(&decompressed_atomic[vy_at / 4u], ~(0xFFu << vy_shift));
+        atomicOr(&decompressed_atomic[vy_at / 4u], (vy_item & 0xFFu) << vy_shift);
+    }
 }
 
 fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
@@ -673,7 +769,8 @@ fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
 }
 
 fn parse_blocks_body(global_id: u32) {
-    let progress_block = load_progress_vec4(global_id);
+    let record = global_id / 4u;
+    let progress_block = load_progress_vec4(record);
     let phase = progress_block.x;
     let read_ = progress_block.y;
     let made = progress_block.z;
@@ -681,12 +778,13 @@ fn parse_blocks_body(global_id: u32) {
     var phase_2 = phase;
     var made_2 = made;
     var count_2 = count;
-    if (global_id >= 1u) | (phase_2 >= 2u) {
+    storageBarrier(); workgroupBarrier();
+    if (record >= 1u) | (phase_2 >= 2u) {
         return;
     }
-    let t = select(0u, params.block_length, (global_id < 1u));
-    let base = load_starts_in(global_id).x;
-    let length = load_sizes_in_2(global_id);
+    let t = select(0u, params.block_length, (record < 1u));
+    let base = load_starts_in(record).x;
+    let length = load_sizes_in_2(record);
     var at = read_;
     if phase_2 == 0u {
         var stated = vec2(0u, 0u);
@@ -733,13 +831,15 @@ fn parse_blocks_body(global_id: u32) {
             at_2 = at_7;
         }
         let length_2 = stated;
-        let is_right = (!goes_on) & (all(load_size(min(global_id, params.size_length - 1u)) == length_2) & all(stated == vec2(load_sizes_in_2(global_id), 0u)));
+        let is_right = (!goes_on) & (all(load_size(min(record, params.size_length - 1u)) == length_2) & all(stated == vec2(load_sizes_in_2(record), 0u)));
         let t_2 = select(select(6u, 1u, is_right), 3u, at_2 > t);
         let t_3 = select(0u, at_2, is_right);
         phase_2 = t_2;
         at = t_3;
     }
+    let tag = load_block(at);
     var fetched = 0u;
+    var tag_2 = tag;
     for (var trip = 0u; trip < 1024u; trip += 1u) {
         if (phase_2 != 1u) | (at == t) {
             break;
@@ -751,100 +851,145 @@ fn parse_blocks_body(global_id: u32) {
         fetched = fetched | load_block(at + 160u);
         fetched = fetched | load_block(at + 192u);
         for (var trip_2 = 0u; trip_2 < 32u; trip_2 += 1u) {
+            let tag_3 = tag_2;
             let at_8 = at;
-            let made_3 = made_2;
-            var at_9 = at_8;
-            let at_10 = at_9;
-            let t_4 = at_10 / 4u;
-            let t_5 = u64_shl(vec2(load_block_word(t_4 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_4), 0u);
-            let head = u64_shr(t_5, vec2((at_10 % 4u) * 8u, 0u)).x;
-            var phase_3 = 1u;
-            var head_2 = head;
-            var run = 0u;
-            var copied = 0u;
-            var offset = 0u;
-            if (head_2 & 3u) == 0u {
-                let head_3 = head_2;
-                let at_11 = at_9;
-                let length_3 = ((head_3 >> 2u) & 63u) + 1u;
-                let first = at_11 + 1u;
-                var length_4 = length_3;
-                var first_2 = first;
-                if length_4 > 60u {
-                    let extra = length_4 - 60u;
-                    let at_12 = first_2;
-                    let t_6 = at_12 / 4u;
-                    let t_7 = u64_shl(vec2(load_block_word(t_6 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_6), 0u);
-                    let t_8 = u64_shr(t_7, vec2((at_12 % 4u) * 8u, 0u)).x;
-                    let t_9 = min(t_8 & (0xFFFFFFFFu >> ((32u - (extra * 8u)) & 31u)), 0x7FFFFFFEu);
-                    let length_5 = t_9 + 1u;
-                    let first_3 = first_2 + extra;
-                    length_4 = length_5;
-                    first_2 = first_3;
-                }
-                let t_10 = length_4;
-                let t_11 = first_2;
-                run = t_10;
-                if (t_11 > t) | (run > (t - t_11)) {
-                    phase_3 = 3u;
-                } else {
-                    if run > (length - made_3) {
-                        phase_3 = 7u;
+            let t_4 = (tag_3 & 3u) == 0u;
+            let run = select(0u, ((tag_3 >> 2u) & 63u) + 1u, t_4);
+            let run_stop = (at_8 + run) + u32(t_4);
+            let t_5 = run_stop / 4u;
+            let t_6 = u64_shl(vec2(load_block_word(t_5 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_5), 0u);
+            let head = u64_shr(t_6, vec2((run_stop % 4u) * 8u, 0u)).x;
+            let t_7 = head & 3u;
+            let is_near = t_7 == 1u;
+            let t_8 = head >> 8u;
+            let offset = select(t_8 & 65535u, ((head << 3u) & 1792u) | (t_8 & 255u), is_near);
+            let t_9 = head >> 2u;
+            let t_10 = (run_stop + 1u) + t_7;
+            let is_usual = (run <= 60u) & (is_near | (t_7 == 2u));
+            var run_2 = run;
+            var copied = select((t_9 & 63u) + 1u, (t_9 & 7u) + 4u, is_near);
+            var offset_2 = offset;
+            var run_stop_2 = run_stop;
+            tag_2 = head >> select(24u, 16u, is_near);
+            if is_usual & ((t_10 <= t) & (((offset_2 - 1u) < (made_2 + run_2)) & ((run_2 + copied) <= (length - made_2)))) {
+                at = t_10;
+            } else {
+                let at_9 = at;
+                let made_3 = made_2;
+                var at_10 = at_9;
+                let at_11 = at_10;
+                let t_11 = at_11 / 4u;
+                let t_12 = u64_shl(vec2(load_block_word(t_11 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_11), 0u);
+                let head_2 = u64_shr(t_12, vec2((at_11 % 4u) * 8u, 0u)).x;
+                var phase_3 = 1u;
+                var head_3 = head_2;
+                var run_3 = 0u;
+                var copied_2 = 0u;
+                var offset_3 = 0u;
+                if (head_3 & 3u) == 0u {
+                    let head_4 = head_3;
+                    let at_12 = at_10;
+                    let length_3 = ((head_4 >> 2u) & 63u) + 1u;
+                    let first = at_12 + 1u;
+                    var length_4 = length_3;
+                    var first_2 = first;
+                    if length_4 > 60u {
+                        let extra = length_4 - 60u;
+                        let at_13 = first_2;
+                        let t_13 = at_13 / 4u;
+                        let t_14 = u64_shl(vec2(load_block_word(t_13 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_13), 0u);
+                        let t_15 = u64_shr(t_14, vec2((at_13 % 4u) * 8u, 0u)).x;
+                        let t_16 = min(t_15 & (0xFFFFFFFFu >> ((32u - (extra * 8u)) & 31u)), 0x7FFFFFFEu);
+                        let length_5 = t_16 + 1u;
+                        let first_3 = first_2 + extra;
+                        length_4 = length_5;
+                        first_2 = first_3;
+                    }
+                    let t_17 = length_4;
+                    let t_18 = first_2;
+                    run_3 = t_17;
+                    if (t_18 > t) | (run_3 > (t - t_18)) {
+                        phase_3 = 3u;
                     } else {
-                        at_9 = t_11 + run;
-                        let at_13 = at_9;
-                        let t_12 = at_13 / 4u;
-                        let t_13 = u64_shl(vec2(load_block_word(t_12 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_12), 0u);
-                        let t_14 = u64_shr(t_13, vec2((at_13 % 4u) * 8u, 0u)).x;
-                        head_2 = t_14;
+                        if run_3 > (length - made_3) {
+                            phase_3 = 7u;
+                        } else {
+                            at_10 = t_18 + run_3;
+                            let at_14 = at_10;
+                            let t_19 = at_14 / 4u;
+                            let t_20 = u64_shl(vec2(load_block_word(t_19 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_19), 0u);
+                            let t_21 = u64_shr(t_20, vec2((at_14 % 4u) * 8u, 0u)).x;
+                            head_3 = t_21;
+                        }
                     }
                 }
-            }
-            let run_stop = at_9;
-            if ((head_2 & 3u) != 0u) & (at_9 < t) {
-                let head_4 = head_2;
-                let at_14 = at_9;
-                let t_15 = head_4 & 3u;
-                let is_near = t_15 == 1u;
-                let t_16 = head_4 >> 8u;
-                let offset_2 = select(t_16 & 65535u, ((head_4 << 3u) & 1792u) | (t_16 & 255u), is_near);
-                let t_17 = at_14 + 1u;
-                let following = t_17 + t_15;
-                var offset_3 = offset_2;
-                var following_2 = following;
-                if t_15 == 3u {
-                    let t_18 = t_17 / 4u;
-                    let t_19 = u64_shl(vec2(load_block_word(t_18 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_18), 0u);
-                    let offset_4 = u64_shr(t_19, vec2((t_17 % 4u) * 8u, 0u)).x;
-                    let following_3 = at_14 + 5u;
-                    offset_3 = offset_4;
-                    following_2 = following_3;
+                let run_stop_3 = at_10;
+                if ((head_3 & 3u) != 0u) & (at_10 < t) {
+                    let head_5 = head_3;
+                    let at_15 = at_10;
+                    let t_22 = head_5 & 3u;
+                    let is_near_2 = t_22 == 1u;
+                    let t_23 = head_5 >> 8u;
+                    let offset_4 = select(t_23 & 65535u, ((head_5 << 3u) & 1792u) | (t_23 & 255u), is_near_2);
+                    let t_24 = head_5 >> 2u;
+                    let t_25 = at_15 + 1u;
+                    var offset_5 = offset_4;
+                    var following = t_25 + t_22;
+                    if t_22 == 3u {
+                        let t_26 = t_25 / 4u;
+                        let t_27 = u64_shl(vec2(load_block_word(t_26 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_26), 0u);
+                        let offset_6 = u64_shr(t_27, vec2((t_25 % 4u) * 8u, 0u)).x;
+                        let following_2 = at_15 + 5u;
+                        offset_5 = offset_6;
+                        following = following_2;
+                    }
+                    let t_28 = offset_5;
+                    let t_29 = following;
+                    copied_2 = select((t_24 & 63u) + 1u, (t_24 & 7u) + 4u, is_near_2);
+                    offset_3 = t_28;
+                    let t_30 = t_29 > t;
+                    if t_30 | (((offset_3 - 1u) >= (made_3 + run_3)) | (copied_2 > ((length - made_3) - run_3))) {
+                        phase_3 = select(select(select(7u, 5u, offset_3 > (made_3 + run_3)), 4u, offset_3 == 0u), 3u, t_30);
+                    } else {
+                        at_10 = t_29;
+                    }
                 }
-                let t_20 = head_4 >> 2u;
-                let t_21 = offset_3;
-                let t_22 = following_2;
-                copied = select((t_20 & 63u) + 1u, (t_20 & 7u) + 4u, is_near);
-                offset = t_21;
-                let t_23 = t_22 > t;
-                if t_23 | (((offset - 1u) >= (made_3 + run)) | (copied > ((length - made_3) - run))) {
-                    phase_3 = select(select(select(7u, 5u, offset > (made_3 + run)), 4u, offset == 0u), 3u, t_23);
-                } else {
-                    at_9 = t_22;
-                }
+                let t_31 = phase_3;
+                let t_32 = at_10;
+                let t_33 = run_3;
+                let t_34 = copied_2;
+                let t_35 = offset_3;
+                phase_2 = t_31;
+                at = t_32;
+                run_2 = t_33;
+                run_stop_2 = run_stop_3;
+                copied = t_34;
+                offset_2 = t_35;
+                tag_2 = load_block(at);
             }
-            let t_24 = phase_3;
-            let t_25 = at_9;
-            let t_26 = run;
-            let t_27 = copied;
-            let t_28 = offset;
-            phase_2 = t_24;
-            at = t_25;
-            let slot = global_id + count_2;
-            let literals_end = (base + made_2) + t_26;
-            let match_end = ((base + made_2) + t_26) + t_27;
-            store_runs(slot, vec2(literals_end, run_stop));
-            store_matches(slot, vec2(match_end, t_28));
-            let made_4 = (made_2 + t_26) + t_27;
+            let slot = record + count_2;
+            let literals_end = (base + made_2) + run_2;
+            let match_end = ((base + made_2) + run_2) + copied;
+            let distance = offset_2;
+            let literals_stop = run_stop_2;
+            let t_36 = slot % 4u;
+            if t_36 == (global_id % 4u) {
+                waiting[0u] = ~slot;
+                waiting[1u] = literals_end;
+                waiting[2u] = match_end;
+                waiting[3u] = distance;
+                waiting[4u] = literals_stop;
+            }
+            if t_36 == 3u {
+                let slot_2 = ~waiting[0u];
+                let literals_end_2 = waiting[1u];
+                let match_end_2 = waiting[2u];
+                let distance_2 = waiting[3u];
+                let literals_stop_2 = waiting[4u];
+                store_runs(slot_2, vec2(literals_end_2, literals_stop_2));
+                store_matches(slot_2, vec2(match_end_2, distance_2));
+            }
+            let made_4 = (made_2 + run_2) + copied;
             let count_3 = count_2 + 1u;
             made_2 = made_4;
             count_2 = count_3;
@@ -853,10 +998,20 @@ fn parse_blocks_body(global_id: u32) {
             }
         }
     }
+    let slot_3 = ~waiting[0u];
+    let literals_end_3 = waiting[1u];
+    let match_end_3 = waiting[2u];
+    let distance_3 = waiting[3u];
+    let literals_stop_3 = waiting[4u];
+    store_runs(slot_3, vec2(literals_end_3, literals_stop_3));
+    store_matches(slot_3, vec2(match_end_3, distance_3));
+    if (global_id % 4u) != 0u {
+        return;
+    }
     if (phase_2 == 1u) & (at == t) {
         phase_2 = select(3u, 2u, made_2 == length);
     }
-    store_progress_vec4(global_id, vec4(phase_2, at, made_2, count_2));
+    store_progress_vec4(record, vec4(phase_2, at, made_2, count_2));
     if (phase_2 < 2u) {
         _ = atomic_store_parsing(0u, fetched | 1u);
     }
@@ -914,52 +1069,128 @@ fn first_slot_2(record: u32) -> u32 {
     return record;
 }
 
-fn post_rule(rule: u32, low: u32, high: u32) {
+fn post_rule_3(rule: u32, low: u32, high: u32) {
     if (low < high) {
-        rules[low % 512u] = rule;
-        _ = atomic_or_marks((low / 32u) % 16u, 1u << (low & 31u));
+        store_rules((low ^ 31u) % 1024u, rule);
+        _ = atomic_or_marks((low / 32u) % 32u, 1u << (low & 31u));
         for (var index = (low | 31u) + 1u; index < high; index += min(32u, high - index)) {
-            rules[index % 512u] = rule;
+            store_rules((index ^ 31u) % 1024u, rule);
         }
     }
 }
 
-fn find_source(index: u32, base: u32, start: u32, stop: u32) -> u32 {
-    let rule = rules[(index - countLeadingZeros((load_marks(index / 32u) | 1u) << ((31u - index) & 31u))) % 512u];
-    let at = base + index;
-    let source = (at + rule) & 0x7FFFFFFFu;
-    let is_literal = rule >= 0x80000000u;
-    let is_outside = (at - start) >= (stop - start);
-    let t = (source < start);
-    let byte = load_block(select(0xFFFFFFFFu, source, is_literal)) | load_decompressed(select(0xFFFFFFFFu, source, (!(is_literal | is_outside)) & t));
-    return select(source - base, byte | 0x80000000u, is_outside | (is_literal | t));
+fn source_of(index: u32, base: u32) -> u32 {
+    let t = index / 32u;
+    let mark = countLeadingZeros((load_marks(t) & (0xFFFFFFFFu >> ((31u - index) & 31u))) | 1u) % 32u;
+    return (base + index) + load_rules((t * 32u) + mark);
+}
+
+fn cell_for(source: u32, base: u32, start: u32) -> u32 {
+    let byte = load_block(source - 0x80000000u) | load_decompressed(select(0xFFFFFFFFu, source, (source < start)));
+    return select(source - base, byte | 0x80000000u, (bitcast<i32>(source) < bitcast<i32>(start)));
+}
+
+fn write_word(word: u32, base: u32, stop: u32, group_id: u32) {
+    let t = word * 4u;
+    let t_2 = t % 1024u;
+    let t_3 = atomic_load_rules(t_2);
+    let t_4 = (t + 1u) % 1024u;
+    let t_5 = atomic_load_rules(t_4);
+    let t_6 = (t + 2u) % 1024u;
+    let t_7 = atomic_load_rules(t_6);
+    let t_8 = (t + 3u) % 1024u;
+    let t_9 = atomic_load_rules(t_8);
+    var a = t_3;
+    var b = t_5;
+    var c = t_7;
+    var d = t_9;
+    for (var trip = 0u; trip < 1024u; trip += 1u) {
+        if (((a & b) & c) & d) >= 0x80000000u {
+            break;
+        }
+        let found = a;
+        var found_2 = found;
+        if (found_2 < 0x80000000u) {
+            let t_10 = atomic_load_rules(found_2 % 1024u);
+            found_2 = t_10;
+            _ = atomic_store_rules(t_2, found_2);
+        }
+        let t_11 = found_2;
+        let found_3 = b;
+        var found_4 = found_3;
+        if (found_4 < 0x80000000u) {
+            let t_12 = atomic_load_rules(found_4 % 1024u);
+            found_4 = t_12;
+            _ = atomic_store_rules(t_4, found_4);
+        }
+        let t_13 = found_4;
+        let found_5 = c;
+        var found_6 = found_5;
+        if (found_6 < 0x80000000u) {
+            let t_14 = atomic_load_rules(found_6 % 1024u);
+            found_6 = t_14;
+            _ = atomic_store_rules(t_6, found_6);
+        }
+        let t_15 = found_6;
+        let found_7 = d;
+        var found_8 = found_7;
+        if (found_8 < 0x80000000u) {
+            let t_16 = atomic_load_rules(found_8 % 1024u);
+            found_8 = t_16;
+            _ = atomic_store_rules(t_8, found_8);
+        }
+        let t_17 = found_8;
+        a = t_11;
+        b = t_13;
+        c = t_15;
+        d = t_17;
+    }
+    let at = base + t;
+    let packed = (((a & 255u) | ((b & 255u) << 8u)) | ((c & 255u) << 16u)) | (d << 24u);
+    if ((at + 3u) < stop) {
+        store_decompressed_word(at / 4u, packed);
+    } else {
+        if (at < stop) {
+            store_tails(group_id, packed);
+        }
+    }
 }
 
 fn execute_sequences_body(group_id: u32, local_id: u32) {
     let t = load_starts_in(group_id).x;
     let t_2 = group_id + 1u;
     let t_3 = load_starts_in(t_2).x;
-    let is_wanted = ((i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((load_sequence_counts_in(0u) <= params.runs_length) & (load_damaged_in(0u) == 0u))) & (load_sequence_counts_in(group_id) > 0u);
     let t_4 = group_uniform_broadcast(t + load_copied_so_far(group_id), 0u, local_id);
-    let t_5 = group_uniform_broadcast(select(0u, t_3, is_wanted), 0u, local_id);
+    let t_5 = group_uniform_broadcast(select(0u, t_3, ((i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((load_sequence_counts_in(0u) <= params.runs_length) & (load_damaged_in(0u) == 0u))) & (load_sequence_counts_in(group_id) > 0u)), 0u, local_id);
     var start = t_4;
     var slot = 0u;
     var slots_end = 0u;
     var record_end = 0u;
+    var run = vec2(0u, 0u);
+    var match_ = vec2(0u, 0u);
+    var before = 0u;
+    let t_6 = local_id % 128u;
+    let t_7 = t_6 + 128u;
+    let t_8 = t_6 + 256u;
+    let t_9 = t_6 + 384u;
+    let t_10 = t_6 + 512u;
+    let t_11 = t_6 + 640u;
+    let t_12 = t_6 + 768u;
+    let t_13 = t_6 + 896u;
     storageBarrier(); workgroupBarrier();
-    for (var trip = 0u; trip < 512u; trip += 1u) {
+    for (var trip = 0u; trip < 128u; trip += 1u) {
         if start >= t_5 {
             break;
         }
         if start >= record_end {
             let record_end_2 = load_starts_in(t_2).x;
-            let t_6 = first_slot_2(group_id);
-            let slots_end_2 = t_6 + load_sequence_counts_in(group_id);
+            let t_14 = first_slot_2(group_id);
+            let slots_end_2 = t_14 + load_sequence_counts_in(group_id);
             record_end = record_end_2;
             slots_end = slots_end_2;
             let last = slots_end;
             let position = start;
-            var first = t_6;
+            var first = t_14;
             var last_2 = last;
             for (var trip_2 = 0u; trip_2 < 32u; trip_2 += 1u) {
                 let middle = (first + last_2) / 2u;
@@ -973,119 +1204,367 @@ fn execute_sequences_body(group_id: u32, local_id: u32) {
                 last_2 = last_3;
             }
             slot = first;
+            let slot_2 = slot + local_id;
+            let t_15 = load_runs_in(slot_2);
+            let t_16 = load_matches_in(slot_2);
+            let t_17 = load_matches_in(slot_2 - 1u).x;
+            run = t_15;
+            match_ = t_16;
+            before = t_17;
         }
         let base = start - (start % 4u);
-        let stop = min(base + 512u, t_5);
+        let stop = min(base + 1024u, t_5);
         let first_3 = slot;
         let last_4 = slots_end;
+        let ahead = run;
+        let ahead_2 = match_;
+        let ahead_3 = before;
         let start_2 = start;
-        for (var slot_2 = first_3 + local_id; slot_2 < last_4; slot_2 += min(128u, last_4 - slot_2)) {
-            let run = load_runs_in(slot_2);
-            let match_ = load_matches_in(slot_2);
-            let before = load_matches_in(slot_2 - 1u).x;
-            let low = select(start_2, before, slot_2 > first_3);
-            let t_7 = run.x;
-            let middle_2 = min(max(t_7, start_2), stop);
+        if ((stop - start_2) < 1024u) & (local_id == 0u) {
+            let t_18 = 0x80000000u - base;
+            let t_19 = start_2 - base;
+            if (0u < t_19) {
+                store_rules(31u, t_18);
+                _ = atomic_or_marks(0u, 1u);
+                for (var index = 32u; index < t_19; index += min(32u, t_19 - index)) {
+                    store_rules((index ^ 31u) % 1024u, t_18);
+                }
+            }
+            let t_20 = stop - base;
+            if (t_20 < 1024u) {
+                store_rules((t_20 ^ 31u) % 1024u, t_18);
+                _ = atomic_or_marks((t_20 / 32u) % 32u, 1u << (t_20 & 31u));
+                for (var index_2 = (t_20 | 31u) + 1u; index_2 < 1024u; index_2 += 32u) {
+                    store_rules((index_2 ^ 31u) % 1024u, t_18);
+                }
+            }
+        }
+        var run_2 = ahead;
+        var match_2 = ahead_2;
+        var before_2 = ahead_3;
+        for (var slot_3 = first_3 + local_id; slot_3 < last_4; slot_3 += min(128u, last_4 - slot_3)) {
+            let low = select(start_2, before_2, slot_3 > first_3);
+            let middle_2 = min(max(run_2.x, start_2), stop);
             if low >= stop {
                 break;
             }
-            let t_8 = middle_2 - base;
-            post_rule((run.y - t_7) | 0x80000000u, low - base, t_8);
-            let t_9 = match_.x;
-            post_rule((0u - match_.y) & 0x7FFFFFFFu, t_8, min(t_9, stop) - base);
-            if t_9 >= stop {
-                next_slot[0u] = slot_2;
+            let t_21 = middle_2 - base;
+            post_rule_3((run_2.y + 0x80000000u) - run_2.x, low - base, t_21);
+            post_rule_3(0u - match_2.y, t_21, min(match_2.x, stop) - base);
+            if match_2.x >= stop {
+                next_slot[0u] = slot_3;
                 break;
             }
+            let slot_4 = slot_3 + 128u;
+            let t_22 = load_runs_in(slot_4);
+            let t_23 = load_matches_in(slot_4);
+            let t_24 = load_matches_in(slot_4 - 1u).x;
+            run_2 = t_22;
+            match_2 = t_23;
+            before_2 = t_24;
         }
         workgroupBarrier();
-        let t_10 = find_source(local_id, base, start, stop);
-        let t_11 = local_id + 128u;
-        let t_12 = find_source(t_11, base, start, stop);
-        let t_13 = local_id + 256u;
-        let t_14 = find_source(t_13, base, start, stop);
-        let t_15 = local_id + 384u;
-        let t_16 = find_source(t_15, base, start, stop);
-        _ = atomic_store_cells(local_id, t_10);
-        _ = atomic_store_cells(t_11, t_12);
-        _ = atomic_store_cells(t_13, t_14);
-        _ = atomic_store_cells(t_15, t_16);
         slot = next_slot[0u];
+        let slot_5 = slot + local_id;
+        let t_25 = load_runs_in(slot_5);
+        let t_26 = load_matches_in(slot_5);
+        let t_27 = load_matches_in(slot_5 - 1u).x;
+        run = t_25;
+        match_ = t_26;
+        before = t_27;
+        let t_28 = source_of(t_6, base);
+        let t_29 = source_of(t_7, base);
+        let t_30 = source_of(t_8, base);
+        let t_31 = source_of(t_9, base);
+        let t_32 = source_of(t_10, base);
+        let t_33 = source_of(t_11, base);
+        let t_34 = source_of(t_12, base);
+        let t_35 = source_of(t_13, base);
+        workgroupBarrier();
+        let t_36 = cell_for(t_28, base, start);
+        let t_37 = cell_for(t_29, base, start);
+        let t_38 = cell_for(t_30, base, start);
+        let t_39 = cell_for(t_31, base, start);
+        let t_40 = cell_for(t_32, base, start);
+        let t_41 = cell_for(t_33, base, start);
+        let t_42 = cell_for(t_34, base, start);
+        let t_43 = cell_for(t_35, base, start);
+        _ = atomic_store_rules(t_6, t_36);
+        _ = atomic_store_rules(t_7, t_37);
+        _ = atomic_store_rules(t_8, t_38);
+        _ = atomic_store_rules(t_9, t_39);
+        _ = atomic_store_rules(t_10, t_40);
+        _ = atomic_store_rules(t_11, t_41);
+        _ = atomic_store_rules(t_12, t_42);
+        _ = atomic_store_rules(t_13, t_43);
         storageBarrier(); workgroupBarrier();
-        let start_3 = start;
-        let t_17 = local_id * 4u;
-        let t_18 = t_17 % 512u;
-        let t_19 = atomic_load_cells(t_18);
-        let t_20 = (t_17 + 1u) % 512u;
-        let t_21 = atomic_load_cells(t_20);
-        let t_22 = (t_17 + 2u) % 512u;
-        let t_23 = atomic_load_cells(t_22);
-        let t_24 = (t_17 + 3u) % 512u;
-        let t_25 = atomic_load_cells(t_24);
-        var a = t_19;
-        var b = t_21;
-        var c = t_23;
-        var d = t_25;
-        for (var trip_3 = 0u; trip_3 < 512u; trip_3 += 1u) {
-            if (((a & b) & c) & d) >= 0x80000000u {
-                break;
-            }
-            let found = a;
-            var found_2 = found;
-            if (found_2 < 0x80000000u) {
-                let t_26 = atomic_load_cells(found_2 % 512u);
-                found_2 = t_26;
-                _ = atomic_store_cells(t_18, found_2);
-            }
-            let t_27 = found_2;
-            let found_3 = b;
-            var found_4 = found_3;
-            if (found_4 < 0x80000000u) {
-                let t_28 = atomic_load_cells(found_4 % 512u);
-                found_4 = t_28;
-                _ = atomic_store_cells(t_20, found_4);
-            }
-            let t_29 = found_4;
-            let found_5 = c;
-            var found_6 = found_5;
-            if (found_6 < 0x80000000u) {
-                let t_30 = atomic_load_cells(found_6 % 512u);
-                found_6 = t_30;
-                _ = atomic_store_cells(t_22, found_6);
-            }
-            let t_31 = found_6;
-            let found_7 = d;
-            var found_8 = found_7;
-            if (found_8 < 0x80000000u) {
-                let t_32 = atomic_load_cells(found_8 % 512u);
-                found_8 = t_32;
-                _ = atomic_store_cells(t_24, found_8);
-            }
-            let t_33 = found_8;
-            a = t_27;
-            b = t_29;
-            c = t_31;
-            d = t_33;
-        }
-        let at = base + t_17;
-        let packed = (((a & 255u) | ((b & 255u) << 8u)) | ((c & 255u) << 16u)) | (d << 24u);
-        let t_34 = at + 4u;
-        if (start_3 <= at) & (t_34 <= stop) {
-            store_decompressed_word(at / 4u, packed);
-        } else {
-            let place_end = min(t_34, stop);
-            for (var place = max(at, start_3); place < place_end; place += 1u) {
-                store_decompressed(place, packed >> ((place * 8u) & 31u));
-            }
-        }
+        let t_44 = ((local_id / 32u) * 8u) * 8u;
+        let t_45 = local_id % 32u;
+        write_word(t_44 + t_45, base, stop, group_id);
+        write_word((t_44 + 32u) + t_45, base, stop, group_id);
         store_marks(local_id, 0u);
         start = stop;
         storageBarrier(); workgroupBarrier();
     }
     workgroupBarrier();
-    if (local_id == 0u) & (start < t_5) {
+    if local_id == 0u {
         store_copied_so_far(group_id, start - t);
+    }
+}
+
+fn look_ahead_body(global_id: u32) {
+    let t = load_starts_in(global_id).x;
+    let t_2 = load_starts_in(global_id + 1u).x;
+    if (((i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((load_sequence_counts_in(0u) <= params.runs_length) & (load_damaged_in(0u) == 0u))) & (load_sequence_counts_in(global_id) > 0u)) & ((global_id < 1u) & (((t_2 - t) - load_copied_so_far_in(global_id)) > 0x1FFFDu)) {
         _ = atomic_store_copying(0u, 1u);
+    }
+}
+
+fn post_rule_6(rule: u32, low: u32, high: u32) {
+    if (low < high) {
+        store_rules_2((low ^ 31u) % 1024u, rule);
+        _ = atomic_or_marks_2((low / 32u) % 32u, 1u << (low & 31u));
+        for (var index = (low | 31u) + 1u; index < high; index += min(32u, high - index)) {
+            store_rules_2((index ^ 31u) % 1024u, rule);
+        }
+    }
+}
+
+fn source_of_2(index: u32, base: u32) -> u32 {
+    let t = index / 32u;
+    let mark = countLeadingZeros((load_marks_2(t) & (0xFFFFFFFFu >> ((31u - index) & 31u))) | 1u) % 32u;
+    return (base + index) + load_rules_2((t * 32u) + mark);
+}
+
+fn write_word_2(word: u32, base: u32, stop: u32, group_id: u32) {
+    let t = word * 4u;
+    let t_2 = t % 1024u;
+    let t_3 = atomic_load_rules_2(t_2);
+    let t_4 = (t + 1u) % 1024u;
+    let t_5 = atomic_load_rules_2(t_4);
+    let t_6 = (t + 2u) % 1024u;
+    let t_7 = atomic_load_rules_2(t_6);
+    let t_8 = (t + 3u) % 1024u;
+    let t_9 = atomic_load_rules_2(t_8);
+    var a = t_3;
+    var b = t_5;
+    var c = t_7;
+    var d = t_9;
+    for (var trip = 0u; trip < 1024u; trip += 1u) {
+        if (((a & b) & c) & d) >= 0x80000000u {
+            break;
+        }
+        let found = a;
+        var found_2 = found;
+        if (found_2 < 0x80000000u) {
+            let t_10 = atomic_load_rules_2(found_2 % 1024u);
+            found_2 = t_10;
+            _ = atomic_store_rules_2(t_2, found_2);
+        }
+        let t_11 = found_2;
+        let found_3 = b;
+        var found_4 = found_3;
+        if (found_4 < 0x80000000u) {
+            let t_12 = atomic_load_rules_2(found_4 % 1024u);
+            found_4 = t_12;
+            _ = atomic_store_rules_2(t_4, found_4);
+        }
+        let t_13 = found_4;
+        let found_5 = c;
+        var found_6 = found_5;
+        if (found_6 < 0x80000000u) {
+            let t_14 = atomic_load_rules_2(found_6 % 1024u);
+            found_6 = t_14;
+            _ = atomic_store_rules_2(t_6, found_6);
+        }
+        let t_15 = found_6;
+        let found_7 = d;
+        var found_8 = found_7;
+        if (found_8 < 0x80000000u) {
+            let t_16 = atomic_load_rules_2(found_8 % 1024u);
+            found_8 = t_16;
+            _ = atomic_store_rules_2(t_8, found_8);
+        }
+        let t_17 = found_8;
+        a = t_11;
+        b = t_13;
+        c = t_15;
+        d = t_17;
+    }
+    let at = base + t;
+    let packed = (((a & 255u) | ((b & 255u) << 8u)) | ((c & 255u) << 16u)) | (d << 24u);
+    if ((at + 3u) < stop) {
+        store_decompressed_word(at / 4u, packed);
+    } else {
+        if (at < stop) {
+            store_tails(group_id, packed);
+        }
+    }
+}
+
+fn execute_sequences_2_body(group_id: u32, local_id: u32) {
+    let t = load_starts_in(group_id).x;
+    let t_2 = group_id + 1u;
+    let t_3 = load_starts_in(t_2).x;
+    let t_4 = group_uniform_broadcast(t + load_copied_so_far(group_id), 0u, local_id);
+    let t_5 = group_uniform_broadcast(select(0u, t_3, ((i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((load_sequence_counts_in(0u) <= params.runs_length) & (load_damaged_in(0u) == 0u))) & (load_sequence_counts_in(group_id) > 0u)), 0u, local_id);
+    var start = t_4;
+    var slot = 0u;
+    var slots_end = 0u;
+    var record_end = 0u;
+    var run = vec2(0u, 0u);
+    var match_ = vec2(0u, 0u);
+    var before = 0u;
+    let t_6 = local_id % 128u;
+    let t_7 = t_6 + 128u;
+    let t_8 = t_6 + 256u;
+    let t_9 = t_6 + 384u;
+    let t_10 = t_6 + 512u;
+    let t_11 = t_6 + 640u;
+    let t_12 = t_6 + 768u;
+    let t_13 = t_6 + 896u;
+    storageBarrier(); workgroupBarrier();
+    for (var trip = 0u; trip < 128u; trip += 1u) {
+        if start >= t_5 {
+            break;
+        }
+        if start >= record_end {
+            let record_end_2 = load_starts_in(t_2).x;
+            let t_14 = first_slot_2(group_id);
+            let slots_end_2 = t_14 + load_sequence_counts_in(group_id);
+            record_end = record_end_2;
+            slots_end = slots_end_2;
+            let last = slots_end;
+            let position = start;
+            var first = t_14;
+            var last_2 = last;
+            for (var trip_2 = 0u; trip_2 < 32u; trip_2 += 1u) {
+                let middle = (first + last_2) / 2u;
+                if (first >= last_2) | (load_matches_in(first).x > position) {
+                    break;
+                }
+                let is_past = load_matches_in(middle).x > position;
+                let first_2 = select(middle + 1u, first, is_past);
+                let last_3 = select(last_2, middle, is_past);
+                first = first_2;
+                last_2 = last_3;
+            }
+            slot = first;
+            let slot_2 = slot + local_id;
+            let t_15 = load_runs_in(slot_2);
+            let t_16 = load_matches_in(slot_2);
+            let t_17 = load_matches_in(slot_2 - 1u).x;
+            run = t_15;
+            match_ = t_16;
+            before = t_17;
+        }
+        let base = start - (start % 4u);
+        let stop = min(base + 1024u, t_5);
+        let first_3 = slot;
+        let last_4 = slots_end;
+        let ahead = run;
+        let ahead_2 = match_;
+        let ahead_3 = before;
+        let start_2 = start;
+        if ((stop - start_2) < 1024u) & (local_id == 0u) {
+            let t_18 = 0x80000000u - base;
+            let t_19 = start_2 - base;
+            if (0u < t_19) {
+                store_rules_2(31u, t_18);
+                _ = atomic_or_marks_2(0u, 1u);
+                for (var index = 32u; index < t_19; index += min(32u, t_19 - index)) {
+                    store_rules_2((index ^ 31u) % 1024u, t_18);
+                }
+            }
+            let t_20 = stop - base;
+            if (t_20 < 1024u) {
+                store_rules_2((t_20 ^ 31u) % 1024u, t_18);
+                _ = atomic_or_marks_2((t_20 / 32u) % 32u, 1u << (t_20 & 31u));
+                for (var index_2 = (t_20 | 31u) + 1u; index_2 < 1024u; index_2 += 32u) {
+                    store_rules_2((index_2 ^ 31u) % 1024u, t_18);
+                }
+            }
+        }
+        var run_2 = ahead;
+        var match_2 = ahead_2;
+        var before_2 = ahead_3;
+        for (var slot_3 = first_3 + local_id; slot_3 < last_4; slot_3 += min(128u, last_4 - slot_3)) {
+            let low = select(start_2, before_2, slot_3 > first_3);
+            let middle_2 = min(max(run_2.x, start_2), stop);
+            if low >= stop {
+                break;
+            }
+            let t_21 = middle_2 - base;
+            post_rule_6((run_2.y + 0x80000000u) - run_2.x, low - base, t_21);
+            post_rule_6(0u - match_2.y, t_21, min(match_2.x, stop) - base);
+            if match_2.x >= stop {
+                next_slot_2[0u] = slot_3;
+                break;
+            }
+            let slot_4 = slot_3 + 128u;
+            let t_22 = load_runs_in(slot_4);
+            let t_23 = load_matches_in(slot_4);
+            let t_24 = load_matches_in(slot_4 - 1u).x;
+            run_2 = t_22;
+            match_2 = t_23;
+            before_2 = t_24;
+        }
+        workgroupBarrier();
+        slot = next_slot_2[0u];
+        let slot_5 = slot + local_id;
+        let t_25 = load_runs_in(slot_5);
+        let t_26 = load_matches_in(slot_5);
+        let t_27 = load_matches_in(slot_5 - 1u).x;
+        run = t_25;
+        match_ = t_26;
+        before = t_27;
+        let t_28 = source_of_2(t_6, base);
+        let t_29 = source_of_2(t_7, base);
+        let t_30 = source_of_2(t_8, base);
+        let t_31 = source_of_2(t_9, base);
+        let t_32 = source_of_2(t_10, base);
+        let t_33 = source_of_2(t_11, base);
+        let t_34 = source_of_2(t_12, base);
+        let t_35 = source_of_2(t_13, base);
+        workgroupBarrier();
+        let t_36 = cell_for(t_28, base, start);
+        let t_37 = cell_for(t_29, base, start);
+        let t_38 = cell_for(t_30, base, start);
+        let t_39 = cell_for(t_31, base, start);
+        let t_40 = cell_for(t_32, base, start);
+        let t_41 = cell_for(t_33, base, start);
+        let t_42 = cell_for(t_34, base, start);
+        let t_43 = cell_for(t_35, base, start);
+        _ = atomic_store_rules_2(t_6, t_36);
+        _ = atomic_store_rules_2(t_7, t_37);
+        _ = atomic_store_rules_2(t_8, t_38);
+        _ = atomic_store_rules_2(t_9, t_39);
+        _ = atomic_store_rules_2(t_10, t_40);
+        _ = atomic_store_rules_2(t_11, t_41);
+        _ = atomic_store_rules_2(t_12, t_42);
+        _ = atomic_store_rules_2(t_13, t_43);
+        storageBarrier(); workgroupBarrier();
+        let t_44 = ((local_id / 32u) * 8u) * 8u;
+        let t_45 = local_id % 32u;
+        write_word_2(t_44 + t_45, base, stop, group_id);
+        write_word_2((t_44 + 32u) + t_45, base, stop, group_id);
+        store_marks_2(local_id, 0u);
+        start = stop;
+        storageBarrier(); workgroupBarrier();
+    }
+    workgroupBarrier();
+    if local_id == 0u {
+        store_copied_so_far(group_id, start - t);
+    }
+}
+
+fn add_tails_body(global_id: u32) {
+    let t = load_starts_in(global_id).x;
+    let t_2 = load_starts_in(global_id + 1u).x;
+    if ((i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((load_sequence_counts_in(0u) <= params.runs_length) & (load_damaged_in(0u) == 0u))) & (load_sequence_counts_in(global_id) > 0u) {
+        for (var place = max(t, t_2 - (t_2 % 4u)); place < t_2; place += 1u) {
+            store_decompressed_atomic(place, load_tails_in(global_id) >> ((place * 8u) & 31u));
+        }
     }
 }
 
@@ -1095,13 +1574,13 @@ fn claim_sizes(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 128u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     claim_sizes_body(global_id);
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1112,8 +1591,8 @@ fn total_tiles(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     total_tiles_body(group_id, local_id);
@@ -1125,7 +1604,7 @@ fn total_tiles(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1136,8 +1615,8 @@ fn scan_totals(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     scan_totals_body(local_id);
@@ -1149,7 +1628,7 @@ fn scan_totals(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1160,8 +1639,8 @@ fn scan_tiles(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     scan_tiles_body(group_id, local_id);
@@ -1173,7 +1652,7 @@ fn scan_tiles(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1184,12 +1663,12 @@ fn report_size(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     report_size_body(local_id);
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1200,9 +1679,9 @@ fn parse_blocks(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 128u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     parse_blocks_body(global_id);
@@ -1214,7 +1693,7 @@ fn parse_blocks(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1225,9 +1704,9 @@ fn judge_blocks(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 128u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     judge_blocks_body(global_id);
@@ -1239,7 +1718,7 @@ fn judge_blocks(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1250,11 +1729,11 @@ fn execute_sequences(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
-    for (var vy_cell = local_id; vy_cell < 16u; vy_cell += 128u) {
+    for (var vy_cell = local_id; vy_cell < 32u; vy_cell += 128u) {
         atomicStore(&marks[vy_cell], 0u);
     }
     for (var vy_cell = local_id; vy_cell < 4u; vy_cell += 128u) {
@@ -1270,7 +1749,88 @@ fn execute_sequences(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(128)
+fn look_ahead(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 128u + local_id;
+    if group_id >= params.end_group {
+        return;
+    }
+    look_ahead_body(global_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.end_group - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(128)
+fn execute_sequences_2(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
+        return;
+    }
+    for (var vy_cell = local_id; vy_cell < 32u; vy_cell += 128u) {
+        atomicStore(&marks_2[vy_cell], 0u);
+    }
+    for (var vy_cell = local_id; vy_cell < 4u; vy_cell += 128u) {
+        next_slot_2[vy_cell] = u32();
+    }
+    workgroupBarrier();
+    execute_sequences_2_body(group_id, local_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.end_group - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(128)
+fn add_tails(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 128u + local_id;
+    if group_id >= params.end_group {
+        return;
+    }
+    add_tails_body(global_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }

@@ -5,6 +5,8 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
+    first_group: u32,
+    end_group: u32,
     data_length: u32,
     digit_counts_length: u32,
     other_counts_length: u32,
@@ -1087,9 +1089,9 @@ fn count_chunks(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     count_chunks_body(local_id, global_id);
@@ -1101,7 +1103,7 @@ fn count_chunks(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1112,8 +1114,8 @@ fn total_tiles(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     total_tiles_body(group_id, local_id);
@@ -1125,7 +1127,7 @@ fn total_tiles(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1136,8 +1138,8 @@ fn scan_totals(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     scan_totals_body(local_id);
@@ -1149,7 +1151,7 @@ fn scan_totals(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1160,8 +1162,8 @@ fn scan_tiles(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     scan_tiles_body(group_id, local_id);
@@ -1173,7 +1175,7 @@ fn scan_tiles(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1184,8 +1186,8 @@ fn total_tiles_2(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     total_tiles_2_body(group_id, local_id);
@@ -1197,7 +1199,7 @@ fn total_tiles_2(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1208,8 +1210,8 @@ fn scan_totals_2(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     scan_totals_2_body(local_id);
@@ -1221,7 +1223,7 @@ fn scan_totals_2(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1232,8 +1234,8 @@ fn scan_tiles_2(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     scan_tiles_2_body(group_id, local_id);
@@ -1245,7 +1247,7 @@ fn scan_tiles_2(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1256,9 +1258,9 @@ fn clear_shared_words(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     clear_shared_words_body(global_id);
@@ -1270,7 +1272,7 @@ fn clear_shared_words(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1281,9 +1283,9 @@ fn pack_tiles(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     for (var vy_cell = local_id; vy_cell < 3076u; vy_cell += 256u) {
@@ -1299,7 +1301,7 @@ fn pack_tiles(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1310,9 +1312,9 @@ fn judge_records(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     judge_records_body(local_id, global_id);
@@ -1324,7 +1326,7 @@ fn judge_records(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }

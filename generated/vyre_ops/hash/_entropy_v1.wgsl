@@ -5,6 +5,8 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
+    first_group: u32,
+    end_group: u32,
     data_length: u32,
     histograms_length: u32,
     earlier_length: u32,
@@ -414,8 +416,8 @@ fn count_tiles(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     for (var vy_cell = local_id; vy_cell < 512u; vy_cell += 256u) {
@@ -431,7 +433,7 @@ fn count_tiles(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -442,8 +444,8 @@ fn measure_whole(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     measure_whole_body(local_id);
@@ -455,7 +457,7 @@ fn measure_whole(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }

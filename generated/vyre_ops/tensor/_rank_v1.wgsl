@@ -5,6 +5,8 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
+    first_group: u32,
+    end_group: u32,
     rows: u32,
     matrices: u32,
     columns: u32,
@@ -35,16 +37,16 @@ struct Params {
 @group(0) @binding(8) var<storage, read_write> pivot_rows: array<u32>;
 @group(0) @binding(6) var<storage, read> pivoted_in: array<u32>;
 @group(0) @binding(8) var<storage, read> pivot_rows_in: array<u32>;
-var<workgroup> tableaux: array<u32, 2048>;
+var<workgroup> tableaux: array<u32, 512>;
 var<workgroup> slot_rows: array<u32, 256>;
 var<workgroup> reciprocals: array<u32, 256>;
-var<workgroup> candidates: array<u32, 32>;
+var<workgroup> candidates: array<u32, 16>;
 var<private> own_sums: array<u32, 16>;
-var<workgroup> left_slab: array<u32, 2048>;
-var<workgroup> right_slab: array<u32, 2048>;
+var<workgroup> left_slab: array<u32, 1024>;
+var<workgroup> right_slab: array<u32, 1024>;
 var<private> own_sums_2: array<u32, 16>;
-var<workgroup> left_slab_2: array<u32, 2048>;
-var<workgroup> right_slab_2: array<u32, 2048>;
+var<workgroup> left_slab_2: array<u32, 1024>;
+var<workgroup> right_slab_2: array<u32, 1024>;
 var<workgroup> exchange: array<array<u32, 16>, 16>;
 
 fn vy_u32_div(a: u32, b: u32) -> u32 {
@@ -131,14 +133,14 @@ fn load_work(vy_at: u32) -> u32 {
 }
 
 fn store_candidates(vy_at: u32, vy_item: u32) {
-    if vy_at < 32u {
+    if vy_at < 16u {
         candidates[vy_at] = vy_item;
     }
 }
 
 fn load_candidates(vy_at: u32) -> u32 {
     var vy_item = u32();
-    if vy_at < 32u {
+    if vy_at < 16u {
         vy_item = candidates[vy_at];
     }
     return vy_item;
@@ -327,30 +329,9 @@ fn group_uniform_or(vy_value: u32, local_id: u32) -> u32 {
 }
 
 fn cell_of_2(team: u32, side: u32, half: u32, slot: u32, first: u32) -> u32 {
-    let t = ((team * side) + slot) * ((side / 4u) + u32((side % 4u) != 0u));
-    let lane = t + (first / 4u);
-    return tableaux[(((half % 2u) * 4u) * 256u) + (lane % 256u)];
-}
-
-fn cell_of_3(team: u32, side: u32, half: u32, slot: u32, first: u32) -> u32 {
-    let t = ((team * side) + slot) * ((side / 4u) + u32((side % 4u) != 0u));
-    let lane = t + (first / 4u);
-    let t_2 = ((((half % 2u) * 4u) + 1u) * 256u) + (lane % 256u);
-    return tableaux[t_2];
-}
-
-fn cell_of_4(team: u32, side: u32, half: u32, slot: u32, first: u32) -> u32 {
-    let t = ((team * side) + slot) * ((side / 4u) + u32((side % 4u) != 0u));
-    let lane = t + (first / 4u);
-    let t_2 = ((((half % 2u) * 4u) + 2u) * 256u) + (lane % 256u);
-    return tableaux[t_2];
-}
-
-fn cell_of_5(team: u32, side: u32, half: u32, slot: u32, first: u32) -> u32 {
-    let t = ((team * side) + slot) * ((side / 4u) + u32((side % 4u) != 0u));
-    let lane = t + (first / 4u);
-    let t_2 = ((((half % 2u) * 4u) + 3u) * 256u) + (lane % 256u);
-    return tableaux[t_2];
+    let t = ((team * side) + slot) * (side + u32((side % 1u) != 0u));
+    let lane = t + first;
+    return tableaux[((half % 2u) * 256u) + (lane % 256u)];
 }
 
 fn i64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
@@ -364,25 +345,19 @@ fn i64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
 
 fn eliminate_small_body(group_id: u32, local_id: u32) {
     let side = max(params.rows, 1u);
-    let lanes = (side / 4u) + u32((side % 4u) != 0u);
+    let lanes = side + u32((side % 1u) != 0u);
     let t = vy_u32_div(local_id, lanes);
     let t_2 = vy_u32_div(t, side);
     let t_3 = t % max(side, 1u);
-    let t_4 = (local_id % max(lanes, 1u)) * 4u;
+    let t_4 = local_id % max(lanes, 1u);
     let t_5 = vy_u32_div(256u, side * lanes);
     let t_6 = group_id * t_5;
     let matrix = t_6 + t_2;
     let teams = min(params.matrices - t_6, t_5);
-    let t_7 = ((matrix * params.rows) * params.columns) + (t_3 * params.row_step);
-    tableaux[local_id] = select(0u, load_a(t_7 + (t_4 * params.column_step)), (t_4 < params.columns));
-    let t_8 = t_4 + 1u;
-    tableaux[local_id + 256u] = select(0u, load_a(t_7 + (t_8 * params.column_step)), (t_8 < params.columns));
-    let t_9 = t_4 + 2u;
-    tableaux[local_id + 512u] = select(0u, load_a(t_7 + (t_9 * params.column_step)), (t_9 < params.columns));
-    let t_10 = t_4 + 3u;
-    tableaux[local_id + 768u] = select(0u, load_a(t_7 + (t_10 * params.column_step)), (t_10 < params.columns));
-    let t_11 = t_4 == 0u;
-    if t_11 {
+    let t_7 = load_a((((matrix * params.rows) * params.columns) + (t_3 * params.row_step)) + (t_4 * params.column_step));
+    tableaux[local_id] = select(0u, t_7, (t_4 < params.columns));
+    let t_8 = t_4 == 0u;
+    if t_8 {
         store_slot_rows((t_2 * side) + t_3, t_3);
     }
     workgroupBarrier();
@@ -396,13 +371,11 @@ fn eliminate_small_body(group_id: u32, local_id: u32) {
         let mask = free;
         if is_member & (((mask >> (k & 31u)) & 1u) != 0u) {
             let half_2 = half;
-            let t_12 = k % 4u;
-            let t_13 = t_2 * side;
-            let t_14 = t_13 + k;
-            let t_15 = k / 4u;
-            let lane = (t_14 * lanes) + t_15;
-            let t_16 = ((((half_2 % 2u) * 4u) + t_12) * 256u) + (lane % 256u);
-            let pivot = tableaux[t_16];
+            let t_9 = k % 1u;
+            let t_10 = t_2 * side;
+            let t_11 = t_10 + k;
+            let lane = (t_11 * lanes) + k;
+            let pivot = tableaux[(((half_2 % 2u) + t_9) * 256u) + (lane % 256u)];
             var chosen = k;
             var pivot_2 = pivot;
             if pivot_2 == 0u {
@@ -415,18 +388,17 @@ fn eliminate_small_body(group_id: u32, local_id: u32) {
                     untried = untried_2;
                     let half_3 = half;
                     let slot = chosen;
-                    let lane_2 = ((t_13 + slot) * lanes) + t_15;
-                    let t_17 = ((((half_3 % 2u) * 4u) + t_12) * 256u) + (lane_2 % 256u);
-                    pivot_2 = tableaux[t_17];
+                    let lane_2 = ((t_10 + slot) * lanes) + k;
+                    pivot_2 = tableaux[(((half_3 % 2u) + t_9) * 256u) + (lane_2 % 256u)];
                     if pivot_2 != 0u {
                         break;
                     }
                 }
-                if (pivot_2 != 0u) & ((t_3 == 0u) & t_11) {
-                    let t_18 = load_slot_rows(t_13 + chosen);
-                    let t_19 = load_slot_rows(t_14);
-                    store_slot_rows(t_14, t_18);
-                    store_slot_rows(t_13 + chosen, t_19);
+                if (pivot_2 != 0u) & ((t_3 == 0u) & t_8) {
+                    let t_12 = load_slot_rows(t_10 + chosen);
+                    let t_13 = load_slot_rows(t_11);
+                    store_slot_rows(t_11, t_12);
+                    store_slot_rows(t_10 + chosen, t_13);
                 }
             }
             if pivot_2 != 0u {
@@ -435,84 +407,52 @@ fn eliminate_small_body(group_id: u32, local_id: u32) {
                 let chosen_3 = chosen;
                 let pivot_3 = pivot_2;
                 let old_slot = select(t_3, k, t_3 == chosen_3);
-                let t_20 = t_3 == k;
-                let factors = select(pivot_3, 0u, t_20);
-                let lane_3 = ((t_13 + old_slot) * lanes) + t_15;
-                let t_21 = ((((half_4 % 2u) * 4u) + t_12) * 256u) + (lane_3 % 256u);
-                let value = tableaux[t_21];
-                let factors_2 = select(0u - value, scale_2, t_20);
-                let t_22 = cell_of_2(t_2, side, half_4, old_slot, t_4);
-                let t_23 = cell_of_2(t_2, side, half_4, chosen_3, t_4);
-                let t_24 = cell_of_3(t_2, side, half_4, old_slot, t_4);
-                let t_25 = cell_of_3(t_2, side, half_4, chosen_3, t_4);
-                let t_26 = cell_of_4(t_2, side, half_4, old_slot, t_4);
-                let t_27 = cell_of_4(t_2, side, half_4, chosen_3, t_4);
-                let t_28 = cell_of_5(t_2, side, half_4, old_slot, t_4);
-                let t_29 = cell_of_5(t_2, side, half_4, chosen_3, t_4);
-                let t_30 = t_4 == k;
-                let terms = select(t_22, 0u, t_30);
-                let terms_2 = select(t_23, scale_2, t_30);
-                let t_31 = ((half_4 + 1u) % 2u) * 4u;
+                let t_14 = t_3 == k;
+                let factors = select(pivot_3, 0u, t_14);
+                let lane_3 = ((t_10 + old_slot) * lanes) + k;
+                let value = tableaux[(((half_4 % 2u) + t_9) * 256u) + (lane_3 % 256u)];
+                let factors_2 = select(0u - value, scale_2, t_14);
+                let t_15 = cell_of_2(t_2, side, half_4, old_slot, t_4);
+                let t_16 = cell_of_2(t_2, side, half_4, chosen_3, t_4);
+                let t_17 = t_4 == k;
+                let terms = select(t_15, 0u, t_17);
+                let terms_2 = select(t_16, scale_2, t_17);
                 var total = 0u;
                 total = total + (factors * terms);
                 total = total + (factors_2 * terms_2);
                 let total_2 = total;
-                tableaux[(t_31 * 256u) + local_id] = total_2;
-                let t_32 = t_8 == k;
-                let terms_3 = select(t_24, 0u, t_32);
-                let terms_4 = select(t_25, scale_2, t_32);
-                var total_3 = 0u;
-                total_3 = total_3 + (factors * terms_3);
-                total_3 = total_3 + (factors_2 * terms_4);
-                let total_4 = total_3;
-                tableaux[((t_31 + 1u) * 256u) + local_id] = total_4;
-                let t_33 = t_9 == k;
-                let terms_5 = select(t_26, 0u, t_33);
-                let terms_6 = select(t_27, scale_2, t_33);
-                var total_5 = 0u;
-                total_5 = total_5 + (factors * terms_5);
-                total_5 = total_5 + (factors_2 * terms_6);
-                let total_6 = total_5;
-                tableaux[((t_31 + 2u) * 256u) + local_id] = total_6;
-                let t_34 = t_10 == k;
-                let terms_7 = select(t_28, 0u, t_34);
-                let terms_8 = select(t_29, scale_2, t_34);
-                var total_7 = 0u;
-                total_7 = total_7 + (factors * terms_7);
-                total_7 = total_7 + (factors_2 * terms_8);
-                let total_8 = total_7;
-                tableaux[((t_31 + 3u) * 256u) + local_id] = total_8;
+                tableaux[(((half_4 + 1u) % 2u) * 256u) + local_id] = total_2;
                 let half_5 = half + 1u;
                 let free_2 = free ^ (1u << (k & 31u));
                 half = half_5;
                 free = free_2;
                 let xs = scale;
                 let ys = pivot_2;
-                var total_9 = 0u;
-                total_9 = total_9 + (xs * ys);
-                let total_10 = total_9;
+                var total_3 = 0u;
+                total_3 = total_3 + (xs * ys);
+                let total_4 = total_3;
                 let xs_2 = scales;
                 let ys_2 = scale;
-                var total_11 = 0u;
-                total_11 = total_11 + (xs_2 * ys_2);
-                let total_12 = total_11;
-                scale = total_10;
-                scales = total_12;
+                var total_5 = 0u;
+                total_5 = total_5 + (xs_2 * ys_2);
+                let total_6 = total_5;
+                scale = total_4;
+                scales = total_6;
             }
         }
         workgroupBarrier();
     }
-    let t_35 = free;
-    let t_36 = scale;
-    if is_member & t_11 {
+    let t_18 = free;
+    let t_19 = scale;
+    if is_member & t_8 {
         if (t_3 < params.columns) {
             store_pivots((matrix * params.columns) + t_3, load_slot_rows((t_2 * params.rows) + t_3));
         }
         if t_3 == 0u {
-            let t_37 = countOneBits(t_35 & select(0u, 0xFFFFFFFFu >> ((32u - params.columns) & 31u), params.columns != 0u));
-            let t_38 = load_rank(matrix);
-            store_rank(matrix, i64_add(t_38, vec2(min(params.columns, 32u) - t_37, 0u)));
-            store_reciprocals(t_2, t_36);
+            let t_20 = countOneBits(t_18 & select(0u, 0xFFFFFFFFu >> ((32u - params.columns) & 31u), params.columns != 0u));
+            let t_21 = load_rank(matrix);
+            store_rank(matrix, i64_add(t_21, vec2(min(params.columns, 16u) - t_20, 0u)));
+            store_reciprocals(t_2, t_19);
         }
     }
 }
@@ -542,7 +482,7 @@ fn start_of(matrix: u32, row: u32) -> u32 {
     return ((matrix * params.rows) + row) * (t + min(t, 256u));
 }
 
-fn sum_of_products_3(xs: u32, xs_2: u32, xs_3: u32, xs_4: u32, xs_5: u32, xs_6: u32, xs_7: u32, xs_8: u32, xs_9: u32, xs_10: u32, xs_11: u32, xs_12: u32, xs_13: u32, xs_14: u32, xs_15: u32, xs_16: u32, xs_17: u32, xs_18: u32, xs_19: u32, xs_20: u32, xs_21: u32, xs_22: u32, xs_23: u32, xs_24: u32, xs_25: u32, xs_26: u32, xs_27: u32, xs_28: u32, xs_29: u32, xs_30: u32, xs_31: u32, xs_32: u32, ys: u32, ys_2: u32, ys_3: u32, ys_4: u32, ys_5: u32, ys_6: u32, ys_7: u32, ys_8: u32, ys_9: u32, ys_10: u32, ys_11: u32, ys_12: u32, ys_13: u32, ys_14: u32, ys_15: u32, ys_16: u32, ys_17: u32, ys_18: u32, ys_19: u32, ys_20: u32, ys_21: u32, ys_22: u32, ys_23: u32, ys_24: u32, ys_25: u32, ys_26: u32, ys_27: u32, ys_28: u32, ys_29: u32, ys_30: u32, ys_31: u32, ys_32: u32) -> u32 {
+fn sum_of_products_3(xs: u32, xs_2: u32, xs_3: u32, xs_4: u32, xs_5: u32, xs_6: u32, xs_7: u32, xs_8: u32, xs_9: u32, xs_10: u32, xs_11: u32, xs_12: u32, xs_13: u32, xs_14: u32, xs_15: u32, xs_16: u32, ys: u32, ys_2: u32, ys_3: u32, ys_4: u32, ys_5: u32, ys_6: u32, ys_7: u32, ys_8: u32, ys_9: u32, ys_10: u32, ys_11: u32, ys_12: u32, ys_13: u32, ys_14: u32, ys_15: u32, ys_16: u32) -> u32 {
     var total = 0u;
     total = total + (xs * ys);
     total = total + (xs_2 * ys_2);
@@ -560,169 +500,86 @@ fn sum_of_products_3(xs: u32, xs_2: u32, xs_3: u32, xs_4: u32, xs_5: u32, xs_6: 
     total = total + (xs_14 * ys_14);
     total = total + (xs_15 * ys_15);
     total = total + (xs_16 * ys_16);
-    total = total + (xs_17 * ys_17);
-    total = total + (xs_18 * ys_18);
-    total = total + (xs_19 * ys_19);
-    total = total + (xs_20 * ys_20);
-    total = total + (xs_21 * ys_21);
-    total = total + (xs_22 * ys_22);
-    total = total + (xs_23 * ys_23);
-    total = total + (xs_24 * ys_24);
-    total = total + (xs_25 * ys_25);
-    total = total + (xs_26 * ys_26);
-    total = total + (xs_27 * ys_27);
-    total = total + (xs_28 * ys_28);
-    total = total + (xs_29 * ys_29);
-    total = total + (xs_30 * ys_30);
-    total = total + (xs_31 * ys_31);
-    total = total + (xs_32 * ys_32);
     let total_2 = total;
     return total_2;
 }
 
-fn remainder(xs: u32, xs_2: u32, xs_3: u32, xs_4: u32, xs_5: u32, xs_6: u32, xs_7: u32, xs_8: u32, xs_9: u32, xs_10: u32, xs_11: u32, xs_12: u32, xs_13: u32, xs_14: u32, xs_15: u32, xs_16: u32, xs_17: u32, xs_18: u32, xs_19: u32, xs_20: u32, xs_21: u32, xs_22: u32, xs_23: u32, xs_24: u32, xs_25: u32, xs_26: u32, xs_27: u32, xs_28: u32, xs_29: u32, xs_30: u32, xs_31: u32, xs_32: u32, x: u32, column: u32, state: u32, state_2: u32, state_3: u32, state_4: u32) -> u32 {
+fn remainder(xs: u32, xs_2: u32, xs_3: u32, xs_4: u32, xs_5: u32, xs_6: u32, xs_7: u32, xs_8: u32, xs_9: u32, xs_10: u32, xs_11: u32, xs_12: u32, xs_13: u32, xs_14: u32, xs_15: u32, xs_16: u32, x: u32, column: u32, state: u32, state_2: u32, state_3: u32, state_4: u32) -> u32 {
     let taken = countTrailingZeros(~state_2);
     let t = (state_2 & 1u) != 0u;
-    let t_2 = column / 4u;
-    let lane = (select(0u, taken, t) * 8u) + t_2;
-    let t_3 = (((state % 2u) * 4u) + (column % 4u)) * 256u;
-    let t_4 = select(tableaux[t_3 + (lane % 256u)], 0u, t);
-    let t_5 = ((state_2 >> 1u) & 1u) != 0u;
-    let lane_2 = (select(1u, taken, t_5) * 8u) + t_2;
-    let t_6 = select(tableaux[t_3 + (lane_2 % 256u)], 0u, t_5);
-    let t_7 = ((state_2 >> 2u) & 1u) != 0u;
-    let lane_3 = (select(2u, taken, t_7) * 8u) + t_2;
-    let t_8 = select(tableaux[t_3 + (lane_3 % 256u)], 0u, t_7);
-    let t_9 = ((state_2 >> 3u) & 1u) != 0u;
-    let lane_4 = (select(3u, taken, t_9) * 8u) + t_2;
-    let t_10 = select(tableaux[t_3 + (lane_4 % 256u)], 0u, t_9);
-    let t_11 = ((state_2 >> 4u) & 1u) != 0u;
-    let lane_5 = (select(4u, taken, t_11) * 8u) + t_2;
-    let t_12 = select(tableaux[t_3 + (lane_5 % 256u)], 0u, t_11);
-    let t_13 = ((state_2 >> 5u) & 1u) != 0u;
-    let lane_6 = (select(5u, taken, t_13) * 8u) + t_2;
-    let t_14 = select(tableaux[t_3 + (lane_6 % 256u)], 0u, t_13);
-    let t_15 = ((state_2 >> 6u) & 1u) != 0u;
-    let lane_7 = (select(6u, taken, t_15) * 8u) + t_2;
-    let t_16 = select(tableaux[t_3 + (lane_7 % 256u)], 0u, t_15);
-    let t_17 = ((state_2 >> 7u) & 1u) != 0u;
-    let lane_8 = (select(7u, taken, t_17) * 8u) + t_2;
-    let t_18 = select(tableaux[t_3 + (lane_8 % 256u)], 0u, t_17);
-    let t_19 = ((state_2 >> 8u) & 1u) != 0u;
-    let lane_9 = (select(8u, taken, t_19) * 8u) + t_2;
-    let t_20 = select(tableaux[t_3 + (lane_9 % 256u)], 0u, t_19);
-    let t_21 = ((state_2 >> 9u) & 1u) != 0u;
-    let lane_10 = (select(9u, taken, t_21) * 8u) + t_2;
-    let t_22 = select(tableaux[t_3 + (lane_10 % 256u)], 0u, t_21);
-    let t_23 = ((state_2 >> 10u) & 1u) != 0u;
-    let lane_11 = (select(10u, taken, t_23) * 8u) + t_2;
-    let t_24 = select(tableaux[t_3 + (lane_11 % 256u)], 0u, t_23);
-    let t_25 = ((state_2 >> 11u) & 1u) != 0u;
-    let lane_12 = (select(11u, taken, t_25) * 8u) + t_2;
-    let t_26 = select(tableaux[t_3 + (lane_12 % 256u)], 0u, t_25);
-    let t_27 = ((state_2 >> 12u) & 1u) != 0u;
-    let lane_13 = (select(12u, taken, t_27) * 8u) + t_2;
-    let t_28 = select(tableaux[t_3 + (lane_13 % 256u)], 0u, t_27);
-    let t_29 = ((state_2 >> 13u) & 1u) != 0u;
-    let lane_14 = (select(13u, taken, t_29) * 8u) + t_2;
-    let t_30 = select(tableaux[t_3 + (lane_14 % 256u)], 0u, t_29);
-    let t_31 = ((state_2 >> 14u) & 1u) != 0u;
-    let lane_15 = (select(14u, taken, t_31) * 8u) + t_2;
-    let t_32 = select(tableaux[t_3 + (lane_15 % 256u)], 0u, t_31);
-    let t_33 = ((state_2 >> 15u) & 1u) != 0u;
-    let lane_16 = (select(15u, taken, t_33) * 8u) + t_2;
-    let t_34 = select(tableaux[t_3 + (lane_16 % 256u)], 0u, t_33);
-    let t_35 = ((state_2 >> 16u) & 1u) != 0u;
-    let lane_17 = (select(16u, taken, t_35) * 8u) + t_2;
-    let t_36 = select(tableaux[t_3 + (lane_17 % 256u)], 0u, t_35);
-    let t_37 = ((state_2 >> 17u) & 1u) != 0u;
-    let lane_18 = (select(17u, taken, t_37) * 8u) + t_2;
-    let t_38 = select(tableaux[t_3 + (lane_18 % 256u)], 0u, t_37);
-    let t_39 = ((state_2 >> 18u) & 1u) != 0u;
-    let lane_19 = (select(18u, taken, t_39) * 8u) + t_2;
-    let t_40 = select(tableaux[t_3 + (lane_19 % 256u)], 0u, t_39);
-    let t_41 = ((state_2 >> 19u) & 1u) != 0u;
-    let lane_20 = (select(19u, taken, t_41) * 8u) + t_2;
-    let t_42 = select(tableaux[t_3 + (lane_20 % 256u)], 0u, t_41);
-    let t_43 = ((state_2 >> 20u) & 1u) != 0u;
-    let lane_21 = (select(20u, taken, t_43) * 8u) + t_2;
-    let t_44 = select(tableaux[t_3 + (lane_21 % 256u)], 0u, t_43);
-    let t_45 = ((state_2 >> 21u) & 1u) != 0u;
-    let lane_22 = (select(21u, taken, t_45) * 8u) + t_2;
-    let t_46 = select(tableaux[t_3 + (lane_22 % 256u)], 0u, t_45);
-    let t_47 = ((state_2 >> 22u) & 1u) != 0u;
-    let lane_23 = (select(22u, taken, t_47) * 8u) + t_2;
-    let t_48 = select(tableaux[t_3 + (lane_23 % 256u)], 0u, t_47);
-    let t_49 = ((state_2 >> 23u) & 1u) != 0u;
-    let lane_24 = (select(23u, taken, t_49) * 8u) + t_2;
-    let t_50 = select(tableaux[t_3 + (lane_24 % 256u)], 0u, t_49);
-    let t_51 = ((state_2 >> 24u) & 1u) != 0u;
-    let lane_25 = (select(24u, taken, t_51) * 8u) + t_2;
-    let t_52 = select(tableaux[t_3 + (lane_25 % 256u)], 0u, t_51);
-    let t_53 = ((state_2 >> 25u) & 1u) != 0u;
-    let lane_26 = (select(25u, taken, t_53) * 8u) + t_2;
-    let t_54 = select(tableaux[t_3 + (lane_26 % 256u)], 0u, t_53);
-    let t_55 = ((state_2 >> 26u) & 1u) != 0u;
-    let lane_27 = (select(26u, taken, t_55) * 8u) + t_2;
-    let t_56 = select(tableaux[t_3 + (lane_27 % 256u)], 0u, t_55);
-    let t_57 = ((state_2 >> 27u) & 1u) != 0u;
-    let lane_28 = (select(27u, taken, t_57) * 8u) + t_2;
-    let t_58 = select(tableaux[t_3 + (lane_28 % 256u)], 0u, t_57);
-    let t_59 = ((state_2 >> 28u) & 1u) != 0u;
-    let lane_29 = (select(28u, taken, t_59) * 8u) + t_2;
-    let t_60 = select(tableaux[t_3 + (lane_29 % 256u)], 0u, t_59);
-    let t_61 = ((state_2 >> 29u) & 1u) != 0u;
-    let lane_30 = (select(29u, taken, t_61) * 8u) + t_2;
-    let t_62 = select(tableaux[t_3 + (lane_30 % 256u)], 0u, t_61);
-    let t_63 = ((state_2 >> 30u) & 1u) != 0u;
-    let lane_31 = (select(30u, taken, t_63) * 8u) + t_2;
-    let t_64 = select(tableaux[t_3 + (lane_31 % 256u)], 0u, t_63);
-    let t_65 = ((state_2 >> 31u) & 1u) != 0u;
-    let lane_32 = (select(31u, taken, t_65) * 8u) + t_2;
-    let t_66 = select(tableaux[t_3 + (lane_32 % 256u)], 0u, t_65);
-    let t_67 = select(0u, state_3 * x, ((state_2 >> (column & 31u)) & 1u) != 0u) - sum_of_products_3(xs, xs_2, xs_3, xs_4, xs_5, xs_6, xs_7, xs_8, xs_9, xs_10, xs_11, xs_12, xs_13, xs_14, xs_15, xs_16, xs_17, xs_18, xs_19, xs_20, xs_21, xs_22, xs_23, xs_24, xs_25, xs_26, xs_27, xs_28, xs_29, xs_30, xs_31, xs_32, t_4, t_6, t_8, t_10, t_12, t_14, t_16, t_18, t_20, t_22, t_24, t_26, t_28, t_30, t_32, t_34, t_36, t_38, t_40, t_42, t_44, t_46, t_48, t_50, t_52, t_54, t_56, t_58, t_60, t_62, t_64, t_66);
-    return t_67;
+    let lane = (select(0u, taken, t) * 16u) + column;
+    let t_2 = ((state % 2u) + (column % 1u)) * 256u;
+    let t_3 = select(tableaux[t_2 + (lane % 256u)], 0u, t);
+    let t_4 = ((state_2 >> 1u) & 1u) != 0u;
+    let lane_2 = (select(1u, taken, t_4) * 16u) + column;
+    let t_5 = select(tableaux[t_2 + (lane_2 % 256u)], 0u, t_4);
+    let t_6 = ((state_2 >> 2u) & 1u) != 0u;
+    let lane_3 = (select(2u, taken, t_6) * 16u) + column;
+    let t_7 = select(tableaux[t_2 + (lane_3 % 256u)], 0u, t_6);
+    let t_8 = ((state_2 >> 3u) & 1u) != 0u;
+    let lane_4 = (select(3u, taken, t_8) * 16u) + column;
+    let t_9 = select(tableaux[t_2 + (lane_4 % 256u)], 0u, t_8);
+    let t_10 = ((state_2 >> 4u) & 1u) != 0u;
+    let lane_5 = (select(4u, taken, t_10) * 16u) + column;
+    let t_11 = select(tableaux[t_2 + (lane_5 % 256u)], 0u, t_10);
+    let t_12 = ((state_2 >> 5u) & 1u) != 0u;
+    let lane_6 = (select(5u, taken, t_12) * 16u) + column;
+    let t_13 = select(tableaux[t_2 + (lane_6 % 256u)], 0u, t_12);
+    let t_14 = ((state_2 >> 6u) & 1u) != 0u;
+    let lane_7 = (select(6u, taken, t_14) * 16u) + column;
+    let t_15 = select(tableaux[t_2 + (lane_7 % 256u)], 0u, t_14);
+    let t_16 = ((state_2 >> 7u) & 1u) != 0u;
+    let lane_8 = (select(7u, taken, t_16) * 16u) + column;
+    let t_17 = select(tableaux[t_2 + (lane_8 % 256u)], 0u, t_16);
+    let t_18 = ((state_2 >> 8u) & 1u) != 0u;
+    let lane_9 = (select(8u, taken, t_18) * 16u) + column;
+    let t_19 = select(tableaux[t_2 + (lane_9 % 256u)], 0u, t_18);
+    let t_20 = ((state_2 >> 9u) & 1u) != 0u;
+    let lane_10 = (select(9u, taken, t_20) * 16u) + column;
+    let t_21 = select(tableaux[t_2 + (lane_10 % 256u)], 0u, t_20);
+    let t_22 = ((state_2 >> 10u) & 1u) != 0u;
+    let lane_11 = (select(10u, taken, t_22) * 16u) + column;
+    let t_23 = select(tableaux[t_2 + (lane_11 % 256u)], 0u, t_22);
+    let t_24 = ((state_2 >> 11u) & 1u) != 0u;
+    let lane_12 = (select(11u, taken, t_24) * 16u) + column;
+    let t_25 = select(tableaux[t_2 + (lane_12 % 256u)], 0u, t_24);
+    let t_26 = ((state_2 >> 12u) & 1u) != 0u;
+    let lane_13 = (select(12u, taken, t_26) * 16u) + column;
+    let t_27 = select(tableaux[t_2 + (lane_13 % 256u)], 0u, t_26);
+    let t_28 = ((state_2 >> 13u) & 1u) != 0u;
+    let lane_14 = (select(13u, taken, t_28) * 16u) + column;
+    let t_29 = select(tableaux[t_2 + (lane_14 % 256u)], 0u, t_28);
+    let t_30 = ((state_2 >> 14u) & 1u) != 0u;
+    let lane_15 = (select(14u, taken, t_30) * 16u) + column;
+    let t_31 = select(tableaux[t_2 + (lane_15 % 256u)], 0u, t_30);
+    let t_32 = ((state_2 >> 15u) & 1u) != 0u;
+    let lane_16 = (select(15u, taken, t_32) * 16u) + column;
+    let t_33 = select(tableaux[t_2 + (lane_16 % 256u)], 0u, t_32);
+    let t_34 = select(0u, state_3 * x, ((state_2 >> (column & 31u)) & 1u) != 0u) - sum_of_products_3(xs, xs_2, xs_3, xs_4, xs_5, xs_6, xs_7, xs_8, xs_9, xs_10, xs_11, xs_12, xs_13, xs_14, xs_15, xs_16, t_3, t_5, t_7, t_9, t_11, t_13, t_15, t_17, t_19, t_21, t_23, t_25, t_27, t_29, t_31, t_33);
+    return t_34;
 }
 
-fn cell_of_8(team: u32, half: u32, slot: u32, first: u32) -> u32 {
-    let lane = (((team * 32u) + slot) * 8u) + (first / 4u);
-    return tableaux[(((half % 2u) * 4u) * 256u) + (lane % 256u)];
-}
-
-fn cell_of_9(team: u32, half: u32, slot: u32, first: u32) -> u32 {
-    let lane = (((team * 32u) + slot) * 8u) + (first / 4u);
-    let t = ((((half % 2u) * 4u) + 1u) * 256u) + (lane % 256u);
-    return tableaux[t];
-}
-
-fn cell_of_10(team: u32, half: u32, slot: u32, first: u32) -> u32 {
-    let lane = (((team * 32u) + slot) * 8u) + (first / 4u);
-    let t = ((((half % 2u) * 4u) + 2u) * 256u) + (lane % 256u);
-    return tableaux[t];
-}
-
-fn cell_of_11(team: u32, half: u32, slot: u32, first: u32) -> u32 {
-    let lane = (((team * 32u) + slot) * 8u) + (first / 4u);
-    let t = ((((half % 2u) * 4u) + 3u) * 256u) + (lane % 256u);
-    return tableaux[t];
+fn cell_of_5(team: u32, half: u32, slot: u32, first: u32) -> u32 {
+    let lane = (((team * 16u) + slot) * 16u) + first;
+    return tableaux[((half % 2u) * 256u) + (lane % 256u)];
 }
 
 fn find_pivots_body(group_id: u32, local_id: u32) {
-    let first = (params.block_number * 256u) + (params.panel_number * 32u);
-    let width = min(params.columns - first, 32u);
-    let t = local_id / 8u;
-    let t_2 = t / 32u;
-    let t_3 = t % 32u;
-    let t_4 = (local_id % 8u) * 4u;
+    let first = (params.block_number * 256u) + (params.panel_number * 16u);
+    let width = min(params.columns - first, 16u);
+    let t = local_id / 16u;
+    let t_2 = t / 16u;
+    let t_3 = t % 16u;
+    let t_4 = local_id % 16u;
     var half = 0u;
-    var free = 0xFFFFFFFFu;
+    var free = 65535u;
     var scale = 1u;
     var scales = 1u;
     let wanted = select(0u, 0xFFFFFFFFu >> ((32u - width) & 31u), width != 0u);
     var wanted_2 = wanted;
     var passed = 0u;
     var count = 0u;
-    let t_5 = ((params.rows / 256u) + u32((params.rows % 256u) != 0u)) + 32u;
+    let t_5 = ((params.rows / 256u) + u32((params.rows % 256u) != 0u)) + 16u;
     for (var trip = 0u; trip < t_5; trip += 1u) {
         let row = ((first + passed) + local_id) % max(params.rows, 1u);
         var raises = false;
@@ -739,10 +596,6 @@ fn find_pivots_body(group_id: u32, local_id: u32) {
             let work_block_2 = load_work_vec4(t_6 + 1u);
             let work_block_3 = load_work_vec4(t_6 + 2u);
             let work_block_4 = load_work_vec4(t_6 + 3u);
-            let work_block_5 = load_work_vec4(t_6 + 4u);
-            let work_block_6 = load_work_vec4(t_6 + 5u);
-            let work_block_7 = load_work_vec4(t_6 + 6u);
-            let work_block_8 = load_work_vec4(t_6 + 7u);
             let t_7 = select(0u, work_block.x, (first < params.columns));
             let t_8 = select(0u, work_block.y, ((first + 1u) < params.columns));
             let t_9 = select(0u, work_block.z, ((first + 2u) < params.columns));
@@ -759,22 +612,6 @@ fn find_pivots_body(group_id: u32, local_id: u32) {
             let t_20 = select(0u, work_block_4.y, ((first + 13u) < params.columns));
             let t_21 = select(0u, work_block_4.z, ((first + 14u) < params.columns));
             let t_22 = select(0u, work_block_4.w, ((first + 15u) < params.columns));
-            let t_23 = select(0u, work_block_5.x, ((first + 16u) < params.columns));
-            let t_24 = select(0u, work_block_5.y, ((first + 17u) < params.columns));
-            let t_25 = select(0u, work_block_5.z, ((first + 18u) < params.columns));
-            let t_26 = select(0u, work_block_5.w, ((first + 19u) < params.columns));
-            let t_27 = select(0u, work_block_6.x, ((first + 20u) < params.columns));
-            let t_28 = select(0u, work_block_6.y, ((first + 21u) < params.columns));
-            let t_29 = select(0u, work_block_6.z, ((first + 22u) < params.columns));
-            let t_30 = select(0u, work_block_6.w, ((first + 23u) < params.columns));
-            let t_31 = select(0u, work_block_7.x, ((first + 24u) < params.columns));
-            let t_32 = select(0u, work_block_7.y, ((first + 25u) < params.columns));
-            let t_33 = select(0u, work_block_7.z, ((first + 26u) < params.columns));
-            let t_34 = select(0u, work_block_7.w, ((first + 27u) < params.columns));
-            let t_35 = select(0u, work_block_8.x, ((first + 28u) < params.columns));
-            let t_36 = select(0u, work_block_8.y, ((first + 29u) < params.columns));
-            let t_37 = select(0u, work_block_8.z, ((first + 30u) < params.columns));
-            let t_38 = select(0u, work_block_8.w, ((first + 31u) < params.columns));
             var raises_2 = false;
             raises_2 = raises_2 | (t_7 != 0u);
             raises_2 = raises_2 | (t_8 != 0u);
@@ -792,29 +629,13 @@ fn find_pivots_body(group_id: u32, local_id: u32) {
             raises_2 = raises_2 | (t_20 != 0u);
             raises_2 = raises_2 | (t_21 != 0u);
             raises_2 = raises_2 | (t_22 != 0u);
-            raises_2 = raises_2 | (t_23 != 0u);
-            raises_2 = raises_2 | (t_24 != 0u);
-            raises_2 = raises_2 | (t_25 != 0u);
-            raises_2 = raises_2 | (t_26 != 0u);
-            raises_2 = raises_2 | (t_27 != 0u);
-            raises_2 = raises_2 | (t_28 != 0u);
-            raises_2 = raises_2 | (t_29 != 0u);
-            raises_2 = raises_2 | (t_30 != 0u);
-            raises_2 = raises_2 | (t_31 != 0u);
-            raises_2 = raises_2 | (t_32 != 0u);
-            raises_2 = raises_2 | (t_33 != 0u);
-            raises_2 = raises_2 | (t_34 != 0u);
-            raises_2 = raises_2 | (t_35 != 0u);
-            raises_2 = raises_2 | (t_36 != 0u);
-            raises_2 = raises_2 | (t_37 != 0u);
-            raises_2 = raises_2 | (t_38 != 0u);
-            if raises_2 & (state_2 != 0xFFFFFFFFu) {
+            if raises_2 & (state_2 != 65535u) {
                 let trip_2_end = countOneBits(wanted_4);
                 for (var trip_2 = 0u; trip_2 < trip_2_end; trip_2 += 1u) {
                     let column = countTrailingZeros(wanted_4);
                     let wanted_5 = wanted_4 & (wanted_4 - 1u);
                     wanted_4 = wanted_5;
-                    raises_2 = remainder(t_7, t_8, t_9, t_10, t_11, t_12, t_13, t_14, t_15, t_16, t_17, t_18, t_19, t_20, t_21, t_22, t_23, t_24, t_25, t_26, t_27, t_28, t_29, t_30, t_31, t_32, t_33, t_34, t_35, t_36, t_37, t_38, load_work(start + column), column, state, state_2, state_3, state_4) != 0u;
+                    raises_2 = remainder(t_7, t_8, t_9, t_10, t_11, t_12, t_13, t_14, t_15, t_16, t_17, t_18, t_19, t_20, t_21, t_22, load_work(start + column), column, state, state_2, state_3, state_4) != 0u;
                     if raises_2 {
                         break;
                     }
@@ -822,11 +643,11 @@ fn find_pivots_body(group_id: u32, local_id: u32) {
             }
             raises = raises_2;
         }
-        let t_39 = group_scan(u32(raises), local_id);
-        let number = count + t_39;
-        let t_40 = group_uniform_sum(u32(raises), local_id);
-        count = count + t_40;
-        if raises & (number < 32u) {
+        let t_23 = group_scan(u32(raises), local_id);
+        let number = count + t_23;
+        let t_24 = group_uniform_sum(u32(raises), local_id);
+        count = count + t_24;
+        if raises & (number < 16u) {
             store_candidates(number, row);
         }
         if count <= countOneBits(free) {
@@ -839,35 +660,26 @@ fn find_pivots_body(group_id: u32, local_id: u32) {
             let state_6 = free;
             let state_7 = scale;
             let state_8 = scales;
-            let t_41 = t_2 == 0u;
-            if t_41 & (((state_6 >> t_3) & 1u) != 0u) {
+            let t_25 = t_2 == 0u;
+            if t_25 & (((state_6 >> t_3) & 1u) != 0u) {
                 let number_2 = countOneBits(state_6 & select(0u, 0xFFFFFFFFu >> ((32u - t_3) & 31u), t_3 != 0u));
-                let t_42 = (number_2 < count_2);
-                let row_2 = select(0u, load_candidates(number_2), t_42);
-                let t_43 = (state_5 % 2u) * 4u;
-                let t_44 = first + t_4;
-                let t_45 = start_of(group_id, row_2) + first;
-                let t_46 = t_45 + t_4;
-                tableaux[(t_43 * 256u) + local_id] = select(0u, load_work(t_46), t_42 & (t_44 < params.columns));
-                tableaux[((t_43 + 1u) * 256u) + local_id] = select(0u, load_work(t_46 + 1u), t_42 & ((t_44 + 1u) < params.columns));
-                tableaux[((t_43 + 2u) * 256u) + local_id] = select(0u, load_work(t_46 + 2u), t_42 & ((t_44 + 2u) < params.columns));
-                tableaux[((t_43 + 3u) * 256u) + local_id] = select(0u, load_work(t_46 + 3u), t_42 & ((t_44 + 3u) < params.columns));
+                let t_26 = (number_2 < count_2);
+                let row_2 = select(0u, load_candidates(number_2), t_26);
+                let t_27 = state_5 % 2u;
+                let t_28 = start_of(group_id, row_2) + first;
+                tableaux[(t_27 * 256u) + local_id] = select(0u, load_work(t_28 + t_4), t_26 & ((first + t_4) < params.columns));
                 if t_4 == 0u {
                     slot_rows[t_3] = row_2;
                 }
-                if t_42 & (state_6 != 0xFFFFFFFFu) {
-                    let t_47 = t_45 / 4u;
-                    let work_block_9 = load_work_vec4(t_47);
-                    let work_block_10 = load_work_vec4(t_47 + 1u);
-                    let work_block_11 = load_work_vec4(t_47 + 2u);
-                    let work_block_12 = load_work_vec4(t_47 + 3u);
-                    let work_block_13 = load_work_vec4(t_47 + 4u);
-                    let work_block_14 = load_work_vec4(t_47 + 5u);
-                    let work_block_15 = load_work_vec4(t_47 + 6u);
-                    let work_block_16 = load_work_vec4(t_47 + 7u);
-                    for (var j = 0u; j < 4u; j += 1u) {
-                        let t_48 = ((t_43 + j) * 256u) + local_id;
-                        tableaux[t_48] = remainder(select(0u, work_block_9.x, (first < params.columns)), select(0u, work_block_9.y, ((first + 1u) < params.columns)), select(0u, work_block_9.z, ((first + 2u) < params.columns)), select(0u, work_block_9.w, ((first + 3u) < params.columns)), select(0u, work_block_10.x, ((first + 4u) < params.columns)), select(0u, work_block_10.y, ((first + 5u) < params.columns)), select(0u, work_block_10.z, ((first + 6u) < params.columns)), select(0u, work_block_10.w, ((first + 7u) < params.columns)), select(0u, work_block_11.x, ((first + 8u) < params.columns)), select(0u, work_block_11.y, ((first + 9u) < params.columns)), select(0u, work_block_11.z, ((first + 10u) < params.columns)), select(0u, work_block_11.w, ((first + 11u) < params.columns)), select(0u, work_block_12.x, ((first + 12u) < params.columns)), select(0u, work_block_12.y, ((first + 13u) < params.columns)), select(0u, work_block_12.z, ((first + 14u) < params.columns)), select(0u, work_block_12.w, ((first + 15u) < params.columns)), select(0u, work_block_13.x, ((first + 16u) < params.columns)), select(0u, work_block_13.y, ((first + 17u) < params.columns)), select(0u, work_block_13.z, ((first + 18u) < params.columns)), select(0u, work_block_13.w, ((first + 19u) < params.columns)), select(0u, work_block_14.x, ((first + 20u) < params.columns)), select(0u, work_block_14.y, ((first + 21u) < params.columns)), select(0u, work_block_14.z, ((first + 22u) < params.columns)), select(0u, work_block_14.w, ((first + 23u) < params.columns)), select(0u, work_block_15.x, ((first + 24u) < params.columns)), select(0u, work_block_15.y, ((first + 25u) < params.columns)), select(0u, work_block_15.z, ((first + 26u) < params.columns)), select(0u, work_block_15.w, ((first + 27u) < params.columns)), select(0u, work_block_16.x, ((first + 28u) < params.columns)), select(0u, work_block_16.y, ((first + 29u) < params.columns)), select(0u, work_block_16.z, ((first + 30u) < params.columns)), select(0u, work_block_16.w, ((first + 31u) < params.columns)), tableaux[t_48], t_4 + j, state_5, state_6, state_7, state_8);
+                if t_26 & (state_6 != 65535u) {
+                    let t_29 = t_28 / 4u;
+                    let work_block_5 = load_work_vec4(t_29);
+                    let work_block_6 = load_work_vec4(t_29 + 1u);
+                    let work_block_7 = load_work_vec4(t_29 + 2u);
+                    let work_block_8 = load_work_vec4(t_29 + 3u);
+                    for (var j = 0u; j < 1u; j += 1u) {
+                        let t_30 = ((t_27 + j) * 256u) + local_id;
+                        tableaux[t_30] = remainder(select(0u, work_block_5.x, (first < params.columns)), select(0u, work_block_5.y, ((first + 1u) < params.columns)), select(0u, work_block_5.z, ((first + 2u) < params.columns)), select(0u, work_block_5.w, ((first + 3u) < params.columns)), select(0u, work_block_6.x, ((first + 4u) < params.columns)), select(0u, work_block_6.y, ((first + 5u) < params.columns)), select(0u, work_block_6.z, ((first + 6u) < params.columns)), select(0u, work_block_6.w, ((first + 7u) < params.columns)), select(0u, work_block_7.x, ((first + 8u) < params.columns)), select(0u, work_block_7.y, ((first + 9u) < params.columns)), select(0u, work_block_7.z, ((first + 10u) < params.columns)), select(0u, work_block_7.w, ((first + 11u) < params.columns)), select(0u, work_block_8.x, ((first + 12u) < params.columns)), select(0u, work_block_8.y, ((first + 13u) < params.columns)), select(0u, work_block_8.z, ((first + 14u) < params.columns)), select(0u, work_block_8.w, ((first + 15u) < params.columns)), tableaux[t_30], t_4 + j, state_5, state_6, state_7, state_8);
                     }
                 }
             }
@@ -883,15 +695,13 @@ fn find_pivots_body(group_id: u32, local_id: u32) {
             var scales_2 = state_12;
             for (var k = 0u; k < width_2; k += 1u) {
                 let mask = free_2;
-                if t_41 & (((mask >> k) & 1u) != 0u) {
+                if t_25 & (((mask >> k) & 1u) != 0u) {
                     let half_3 = half_2;
-                    let t_49 = k % 4u;
-                    let t_50 = t_2 * 32u;
-                    let t_51 = t_50 + k;
-                    let t_52 = k / 4u;
-                    let lane = (t_51 * 8u) + t_52;
-                    let t_53 = ((((half_3 % 2u) * 4u) + t_49) * 256u) + (lane % 256u);
-                    let pivot = tableaux[t_53];
+                    let t_31 = k % 1u;
+                    let t_32 = t_2 * 16u;
+                    let t_33 = t_32 + k;
+                    let lane = (t_33 * 16u) + k;
+                    let pivot = tableaux[(((half_3 % 2u) + t_31) * 256u) + (lane % 256u)];
                     var chosen = k;
                     var pivot_2 = pivot;
                     if pivot_2 == 0u {
@@ -904,18 +714,17 @@ fn find_pivots_body(group_id: u32, local_id: u32) {
                             untried = untried_2;
                             let half_4 = half_2;
                             let slot = chosen;
-                            let lane_2 = ((t_50 + slot) * 8u) + t_52;
-                            let t_54 = ((((half_4 % 2u) * 4u) + t_49) * 256u) + (lane_2 % 256u);
-                            pivot_2 = tableaux[t_54];
+                            let lane_2 = ((t_32 + slot) * 16u) + k;
+                            pivot_2 = tableaux[(((half_4 % 2u) + t_31) * 256u) + (lane_2 % 256u)];
                             if pivot_2 != 0u {
                                 break;
                             }
                         }
                         if (pivot_2 != 0u) & ((t_3 == 0u) & (t_4 == 0u)) {
-                            let t_55 = load_slot_rows(t_50 + chosen);
-                            let t_56 = slot_rows[t_51];
-                            slot_rows[t_51] = t_55;
-                            store_slot_rows(t_50 + chosen, t_56);
+                            let t_34 = load_slot_rows(t_32 + chosen);
+                            let t_35 = slot_rows[t_33];
+                            slot_rows[t_33] = t_34;
+                            store_slot_rows(t_32 + chosen, t_35);
                         }
                     }
                     if pivot_2 != 0u {
@@ -924,84 +733,52 @@ fn find_pivots_body(group_id: u32, local_id: u32) {
                         let chosen_3 = chosen;
                         let pivot_3 = pivot_2;
                         let old_slot = select(t_3, k, t_3 == chosen_3);
-                        let t_57 = t_3 == k;
-                        let factors = select(pivot_3, 0u, t_57);
-                        let lane_3 = ((t_50 + old_slot) * 8u) + t_52;
-                        let t_58 = ((((half_5 % 2u) * 4u) + t_49) * 256u) + (lane_3 % 256u);
-                        let value = tableaux[t_58];
-                        let factors_2 = select(0u - value, scale_3, t_57);
-                        let t_59 = cell_of_8(t_2, half_5, old_slot, t_4);
-                        let t_60 = cell_of_8(t_2, half_5, chosen_3, t_4);
-                        let t_61 = cell_of_9(t_2, half_5, old_slot, t_4);
-                        let t_62 = cell_of_9(t_2, half_5, chosen_3, t_4);
-                        let t_63 = cell_of_10(t_2, half_5, old_slot, t_4);
-                        let t_64 = cell_of_10(t_2, half_5, chosen_3, t_4);
-                        let t_65 = cell_of_11(t_2, half_5, old_slot, t_4);
-                        let t_66 = cell_of_11(t_2, half_5, chosen_3, t_4);
-                        let t_67 = t_4 == k;
-                        let terms = select(t_59, 0u, t_67);
-                        let terms_2 = select(t_60, scale_3, t_67);
-                        let t_68 = ((half_5 + 1u) % 2u) * 4u;
+                        let t_36 = t_3 == k;
+                        let factors = select(pivot_3, 0u, t_36);
+                        let lane_3 = ((t_32 + old_slot) * 16u) + k;
+                        let value = tableaux[(((half_5 % 2u) + t_31) * 256u) + (lane_3 % 256u)];
+                        let factors_2 = select(0u - value, scale_3, t_36);
+                        let t_37 = cell_of_5(t_2, half_5, old_slot, t_4);
+                        let t_38 = cell_of_5(t_2, half_5, chosen_3, t_4);
+                        let t_39 = t_4 == k;
+                        let terms = select(t_37, 0u, t_39);
+                        let terms_2 = select(t_38, scale_3, t_39);
                         var total = 0u;
                         total = total + (factors * terms);
                         total = total + (factors_2 * terms_2);
                         let total_2 = total;
-                        tableaux[(t_68 * 256u) + local_id] = total_2;
-                        let t_69 = (t_4 + 1u) == k;
-                        let terms_3 = select(t_61, 0u, t_69);
-                        let terms_4 = select(t_62, scale_3, t_69);
-                        var total_3 = 0u;
-                        total_3 = total_3 + (factors * terms_3);
-                        total_3 = total_3 + (factors_2 * terms_4);
-                        let total_4 = total_3;
-                        tableaux[((t_68 + 1u) * 256u) + local_id] = total_4;
-                        let t_70 = (t_4 + 2u) == k;
-                        let terms_5 = select(t_63, 0u, t_70);
-                        let terms_6 = select(t_64, scale_3, t_70);
-                        var total_5 = 0u;
-                        total_5 = total_5 + (factors * terms_5);
-                        total_5 = total_5 + (factors_2 * terms_6);
-                        let total_6 = total_5;
-                        tableaux[((t_68 + 2u) * 256u) + local_id] = total_6;
-                        let t_71 = (t_4 + 3u) == k;
-                        let terms_7 = select(t_65, 0u, t_71);
-                        let terms_8 = select(t_66, scale_3, t_71);
-                        var total_7 = 0u;
-                        total_7 = total_7 + (factors * terms_7);
-                        total_7 = total_7 + (factors_2 * terms_8);
-                        let total_8 = total_7;
-                        tableaux[((t_68 + 3u) * 256u) + local_id] = total_8;
+                        tableaux[(((half_5 + 1u) % 2u) * 256u) + local_id] = total_2;
                         let half_6 = half_2 + 1u;
                         let free_3 = free_2 ^ (1u << k);
                         half_2 = half_6;
                         free_2 = free_3;
                         let xs = scale_2;
                         let ys = pivot_2;
-                        var total_9 = 0u;
-                        total_9 = total_9 + (xs * ys);
-                        let total_10 = total_9;
+                        var total_3 = 0u;
+                        total_3 = total_3 + (xs * ys);
+                        let total_4 = total_3;
                         let xs_2 = scales_2;
                         let ys_2 = scale_2;
-                        var total_11 = 0u;
-                        total_11 = total_11 + (xs_2 * ys_2);
-                        let total_12 = total_11;
-                        scale_2 = total_10;
-                        scales_2 = total_12;
+                        var total_5 = 0u;
+                        total_5 = total_5 + (xs_2 * ys_2);
+                        let total_6 = total_5;
+                        scale_2 = total_4;
+                        scales_2 = total_6;
                     }
                 }
                 workgroupBarrier();
             }
-            let t_72 = half_2;
-            let t_73 = free_2;
-            let t_74 = scale_2;
-            let t_75 = scales_2;
-            let t_76 = group_broadcast(t_72, 0u, local_id);
-            let t_77 = group_uniform_broadcast(t_73, 0u, local_id);
-            let t_78 = group_broadcast(t_74, 0u, local_id);
-            half = t_76;
-            free = t_77;
-            scale = t_78;
-            scales = t_75;
+            let t_40 = half_2;
+            let t_41 = free_2;
+            let t_42 = scale_2;
+            let t_43 = scales_2;
+            let t_44 = group_broadcast(t_40, 0u, local_id);
+            let t_45 = group_uniform_broadcast(t_41, 0u, local_id);
+            let t_46 = group_broadcast(t_42, 0u, local_id);
+            half = t_44;
+            free = t_45;
+            scale = t_46;
+            scales = t_43;
             let wanted_6 = wanted_2 & free;
             wanted_2 = wanted_6;
             count = 0u;
@@ -1010,66 +787,37 @@ fn find_pivots_body(group_id: u32, local_id: u32) {
             }
         }
     }
-    let t_79 = half;
-    let t_80 = free;
-    let t_81 = scale;
+    let t_47 = half;
+    let t_48 = free;
+    let t_49 = scale;
     var factor = 0u;
-    let t_82 = local_id == 0u;
-    if t_82 {
-        factor = vy_u32_div(0xFFFFFFFFu, t_81);
+    let t_50 = local_id == 0u;
+    if t_50 {
+        factor = vy_u32_div(0xFFFFFFFFu, t_49);
     }
-    let t_83 = group_broadcast(factor, 0u, local_id);
-    factor = t_83;
-    let t_84 = t_2 == 0u;
-    let t_85 = (t_3 < width);
-    if t_84 & (t_85 & (t_4 < width)) {
-        let a_2 = tableaux[(((t_79 % 2u) * 4u) * 256u) + local_id];
+    let t_51 = group_broadcast(factor, 0u, local_id);
+    factor = t_51;
+    if (t_2 == 0u) & ((t_3 < width) & (t_4 < width)) {
+        let a_2 = tableaux[((t_47 % 2u) * 256u) + local_id];
         let b = factor;
-        let value_2 = select(a_2 * b, 0u, ((t_80 >> t_3) & 1u) != 0u);
-        let t_86 = min(params.columns, 32u);
-        store_inverses((((group_id * t_86) + t_3) * t_86) + t_4, value_2);
-    }
-    if t_84 & (t_85 & ((t_4 + 1u) < width)) {
-        let t_87 = ((((t_79 % 2u) * 4u) + 1u) * 256u) + local_id;
-        let a_3 = tableaux[t_87];
-        let b_2 = factor;
-        let value_3 = select(a_3 * b_2, 0u, ((t_80 >> t_3) & 1u) != 0u);
-        let t_88 = min(params.columns, 32u);
-        let t_89 = ((((group_id * t_88) + t_3) * t_88) + t_4) + 1u;
-        store_inverses(t_89, value_3);
-    }
-    if t_84 & (t_85 & ((t_4 + 2u) < width)) {
-        let t_90 = ((((t_79 % 2u) * 4u) + 2u) * 256u) + local_id;
-        let a_4 = tableaux[t_90];
-        let b_3 = factor;
-        let value_4 = select(a_4 * b_3, 0u, ((t_80 >> t_3) & 1u) != 0u);
-        let t_91 = min(params.columns, 32u);
-        let t_92 = ((((group_id * t_91) + t_3) * t_91) + t_4) + 2u;
-        store_inverses(t_92, value_4);
-    }
-    if t_84 & (t_85 & ((t_4 + 3u) < width)) {
-        let t_93 = ((((t_79 % 2u) * 4u) + 3u) * 256u) + local_id;
-        let a_5 = tableaux[t_93];
-        let b_4 = factor;
-        let value_5 = select(a_5 * b_4, 0u, ((t_80 >> t_3) & 1u) != 0u);
-        let t_94 = min(params.columns, 32u);
-        let t_95 = ((((group_id * t_94) + t_3) * t_94) + t_4) + 3u;
-        store_inverses(t_95, value_5);
+        let value_2 = select(a_2 * b, 0u, ((t_48 >> t_3) & 1u) != 0u);
+        let t_52 = min(params.columns, 16u);
+        store_inverses((((group_id * t_52) + t_3) * t_52) + t_4, value_2);
     }
     if (local_id < width) {
-        let row_3 = select(slot_rows[local_id], params.rows, ((t_80 >> (local_id & 31u)) & 1u) != 0u);
+        let row_3 = select(slot_rows[local_id], params.rows, ((t_48 >> (local_id & 31u)) & 1u) != 0u);
         store_pivots(((group_id * params.columns) + first) + local_id, row_3);
         if (row_3 < params.rows) {
             store_pivoted((group_id * params.rows) + row_3, (first + local_id) + 1u);
             let at = (start_of(group_id, row_3) + first) + local_id;
-            let a_6 = load_work(at);
-            store_work(at, a_6 - 1u);
+            let a_3 = load_work(at);
+            store_work(at, a_3 - 1u);
         }
     }
-    if t_82 {
-        let t_96 = load_rank(group_id);
-        let t_97 = i64_add(t_96, vec2(width - countOneBits(t_80 & wanted), 0u));
-        store_rank(group_id, t_97);
+    if t_50 {
+        let t_53 = load_rank(group_id);
+        let t_54 = i64_add(t_53, vec2(width - countOneBits(t_48 & wanted), 0u));
+        store_rank(group_id, t_54);
     }
 }
 
@@ -1079,88 +827,55 @@ fn changed_column(step: u32, step_2: u32, step_3: u32, j: u32) -> u32 {
     return select(t, t_2, ((t + j) < (step + step_2))) + j;
 }
 
-fn pivot_entry(step: u32, step_2: u32, step_3: u32, matrix: u32, k: u32, j: u32) -> u32 {
-    let row = load_pivots_in(((matrix * params.columns) + step) + k);
-    let t = (params.block_number * 256u) + j;
-    let t_2 = (j < step_3) & (!((t - step) < step_2));
-    let t_3 = (row < params.rows);
-    let value = load_work_in(select(0xFFFFFFFFu, start_of(matrix, row) + changed_column(step, step_2, step_3, j), t_2 & t_3));
-    let value_2 = select(select(0u, value, t_2), 1u, t == (step + k));
-    return select(0u, value_2, (k < step_2) & t_3);
-}
-
 fn reduce_pivot_rows_body(group_id: u32, local_id: u32) {
     let t = params.block_number * 256u;
     let t_2 = min(params.columns - t, 256u);
-    let t_3 = params.panel_number * 32u;
-    let depth = min(t_2 - t_3, 32u);
-    let over = (t_2 / 32u) + u32((t_2 % 32u) != 0u);
+    let t_3 = params.panel_number * 16u;
+    let depth = min(t_2 - t_3, 16u);
+    let over = (t_2 / 16u) + u32((t_2 % 16u) != 0u);
     let matrix = vy_u32_div(group_id, over);
-    let t_4 = local_id % 32u;
-    let j = ((group_id % max(over, 1u)) * 32u) + t_4;
-    let t_5 = local_id / 32u;
-    let t_6 = (t_4 < depth);
-    let t_7 = min(params.columns, 32u);
-    let t_8 = matrix * t_7;
-    tableaux[local_id] = select(0u, load_inverses_in(((t_8 + t_5) * t_7) + t_4), (t_5 < depth) & t_6);
-    let t_9 = t + t_3;
-    tableaux[local_id + 1024u] = pivot_entry(t_9, depth, t_2, matrix, t_5, j);
-    let k = t_5 + 8u;
-    tableaux[local_id + 256u] = select(0u, load_inverses_in(((t_8 + k) * t_7) + t_4), (k < depth) & t_6);
-    tableaux[local_id + 1280u] = pivot_entry(t_9, depth, t_2, matrix, k, j);
-    let k_2 = t_5 + 16u;
-    tableaux[local_id + 512u] = select(0u, load_inverses_in(((t_8 + k_2) * t_7) + t_4), (k_2 < depth) & t_6);
-    tableaux[local_id + 1536u] = pivot_entry(t_9, depth, t_2, matrix, k_2, j);
-    let k_3 = t_5 + 24u;
-    tableaux[local_id + 768u] = select(0u, load_inverses_in(((t_8 + k_3) * t_7) + t_4), (k_3 < depth) & t_6);
-    tableaux[local_id + 1792u] = pivot_entry(t_9, depth, t_2, matrix, k_3, j);
+    let t_4 = local_id % 16u;
+    let j = ((group_id % max(over, 1u)) * 16u) + t_4;
+    let t_5 = local_id / 16u;
+    let t_6 = (t_5 < depth);
+    let t_7 = min(params.columns, 16u);
+    tableaux[local_id] = select(0u, load_inverses_in((((matrix * t_7) + t_5) * t_7) + t_4), t_6 & (t_4 < depth));
+    let t_8 = t + t_3;
+    let row = load_pivots_in(((matrix * params.columns) + t_8) + t_5);
+    let t_9 = t + j;
+    let t_10 = (j < t_2);
+    let t_11 = t_10 & (!((t_9 - t_8) < depth));
+    let t_12 = (row < params.rows);
+    let value = load_work_in(select(0xFFFFFFFFu, start_of(matrix, row) + changed_column(t_8, depth, t_2, j), t_11 & t_12));
+    let value_2 = select(select(0u, value, t_11), 1u, t_9 == (t_8 + t_5));
+    tableaux[local_id + 256u] = select(0u, value_2, t_6 & t_12);
     workgroupBarrier();
-    let t_10 = tableaux[t_4 + 1024u];
-    let t_11 = tableaux[t_4 + 1056u];
-    let t_12 = tableaux[t_4 + 1088u];
-    let t_13 = tableaux[t_4 + 1120u];
-    let t_14 = tableaux[t_4 + 1152u];
-    let t_15 = tableaux[t_4 + 1184u];
-    let t_16 = tableaux[t_4 + 1216u];
-    let t_17 = tableaux[t_4 + 1248u];
-    let t_18 = tableaux[t_4 + 1280u];
-    let t_19 = tableaux[t_4 + 1312u];
-    let t_20 = tableaux[t_4 + 1344u];
-    let t_21 = tableaux[t_4 + 1376u];
-    let t_22 = tableaux[t_4 + 1408u];
-    let t_23 = tableaux[t_4 + 1440u];
-    let t_24 = tableaux[t_4 + 1472u];
-    let t_25 = tableaux[t_4 + 1504u];
-    let t_26 = tableaux[t_4 + 1536u];
-    let t_27 = tableaux[t_4 + 1568u];
-    let t_28 = tableaux[t_4 + 1600u];
-    let t_29 = tableaux[t_4 + 1632u];
-    let t_30 = tableaux[t_4 + 1664u];
-    let t_31 = tableaux[t_4 + 1696u];
-    let t_32 = tableaux[t_4 + 1728u];
-    let t_33 = tableaux[t_4 + 1760u];
-    let t_34 = tableaux[t_4 + 1792u];
-    let t_35 = tableaux[t_4 + 1824u];
-    let t_36 = tableaux[t_4 + 1856u];
-    let t_37 = tableaux[t_4 + 1888u];
-    let t_38 = tableaux[t_4 + 1920u];
-    let t_39 = tableaux[t_4 + 1952u];
-    let t_40 = tableaux[t_4 + 1984u];
-    let t_41 = tableaux[t_4 + 2016u];
-    for (var at = 0u; at < 1024u; at += 256u) {
-        let k_4 = (at / 32u) + t_5;
-        if (k_4 < depth) & (j < t_2) {
-            let start = k_4 * 32u;
-            let t_42 = start / 4u;
-            let tableaux_block = vec4(tableaux[t_42 * 4u + 0u], tableaux[t_42 * 4u + 1u], tableaux[t_42 * 4u + 2u], tableaux[t_42 * 4u + 3u]);
-            let tableaux_block_2 = vec4(tableaux[(t_42 + 1u) * 4u + 0u], tableaux[(t_42 + 1u) * 4u + 1u], tableaux[(t_42 + 1u) * 4u + 2u], tableaux[(t_42 + 1u) * 4u + 3u]);
-            let tableaux_block_3 = vec4(tableaux[(t_42 + 2u) * 4u + 0u], tableaux[(t_42 + 2u) * 4u + 1u], tableaux[(t_42 + 2u) * 4u + 2u], tableaux[(t_42 + 2u) * 4u + 3u]);
-            let tableaux_block_4 = vec4(tableaux[(t_42 + 3u) * 4u + 0u], tableaux[(t_42 + 3u) * 4u + 1u], tableaux[(t_42 + 3u) * 4u + 2u], tableaux[(t_42 + 3u) * 4u + 3u]);
-            let tableaux_block_5 = vec4(tableaux[(t_42 + 4u) * 4u + 0u], tableaux[(t_42 + 4u) * 4u + 1u], tableaux[(t_42 + 4u) * 4u + 2u], tableaux[(t_42 + 4u) * 4u + 3u]);
-            let tableaux_block_6 = vec4(tableaux[(t_42 + 5u) * 4u + 0u], tableaux[(t_42 + 5u) * 4u + 1u], tableaux[(t_42 + 5u) * 4u + 2u], tableaux[(t_42 + 5u) * 4u + 3u]);
-            let tableaux_block_7 = vec4(tableaux[(t_42 + 6u) * 4u + 0u], tableaux[(t_42 + 6u) * 4u + 1u], tableaux[(t_42 + 6u) * 4u + 2u], tableaux[(t_42 + 6u) * 4u + 3u]);
-            let tableaux_block_8 = vec4(tableaux[(t_42 + 7u) * 4u + 0u], tableaux[(t_42 + 7u) * 4u + 1u], tableaux[(t_42 + 7u) * 4u + 2u], tableaux[(t_42 + 7u) * 4u + 3u]);
-            store_pivot_rows((((matrix * depth) + k_4) * t_2) + j, sum_of_products_3(tableaux_block.x, tableaux_block.y, tableaux_block.z, tableaux_block.w, tableaux_block_2.x, tableaux_block_2.y, tableaux_block_2.z, tableaux_block_2.w, tableaux_block_3.x, tableaux_block_3.y, tableaux_block_3.z, tableaux_block_3.w, tableaux_block_4.x, tableaux_block_4.y, tableaux_block_4.z, tableaux_block_4.w, tableaux_block_5.x, tableaux_block_5.y, tableaux_block_5.z, tableaux_block_5.w, tableaux_block_6.x, tableaux_block_6.y, tableaux_block_6.z, tableaux_block_6.w, tableaux_block_7.x, tableaux_block_7.y, tableaux_block_7.z, tableaux_block_7.w, tableaux_block_8.x, tableaux_block_8.y, tableaux_block_8.z, tableaux_block_8.w, t_10, t_11, t_12, t_13, t_14, t_15, t_16, t_17, t_18, t_19, t_20, t_21, t_22, t_23, t_24, t_25, t_26, t_27, t_28, t_29, t_30, t_31, t_32, t_33, t_34, t_35, t_36, t_37, t_38, t_39, t_40, t_41));
+    let t_13 = tableaux[t_4 + 256u];
+    let t_14 = tableaux[t_4 + 272u];
+    let t_15 = tableaux[t_4 + 288u];
+    let t_16 = tableaux[t_4 + 304u];
+    let t_17 = tableaux[t_4 + 320u];
+    let t_18 = tableaux[t_4 + 336u];
+    let t_19 = tableaux[t_4 + 352u];
+    let t_20 = tableaux[t_4 + 368u];
+    let t_21 = tableaux[t_4 + 384u];
+    let t_22 = tableaux[t_4 + 400u];
+    let t_23 = tableaux[t_4 + 416u];
+    let t_24 = tableaux[t_4 + 432u];
+    let t_25 = tableaux[t_4 + 448u];
+    let t_26 = tableaux[t_4 + 464u];
+    let t_27 = tableaux[t_4 + 480u];
+    let t_28 = tableaux[t_4 + 496u];
+    for (var at = 0u; at < 256u; at += 256u) {
+        let k = (at / 16u) + t_5;
+        if (k < depth) & t_10 {
+            let start = k * 16u;
+            let t_29 = start / 4u;
+            let tableaux_block = vec4(tableaux[t_29 * 4u + 0u], tableaux[t_29 * 4u + 1u], tableaux[t_29 * 4u + 2u], tableaux[t_29 * 4u + 3u]);
+            let tableaux_block_2 = vec4(tableaux[(t_29 + 1u) * 4u + 0u], tableaux[(t_29 + 1u) * 4u + 1u], tableaux[(t_29 + 1u) * 4u + 2u], tableaux[(t_29 + 1u) * 4u + 3u]);
+            let tableaux_block_3 = vec4(tableaux[(t_29 + 2u) * 4u + 0u], tableaux[(t_29 + 2u) * 4u + 1u], tableaux[(t_29 + 2u) * 4u + 2u], tableaux[(t_29 + 2u) * 4u + 3u]);
+            let tableaux_block_4 = vec4(tableaux[(t_29 + 3u) * 4u + 0u], tableaux[(t_29 + 3u) * 4u + 1u], tableaux[(t_29 + 3u) * 4u + 2u], tableaux[(t_29 + 3u) * 4u + 3u]);
+            store_pivot_rows((((matrix * depth) + k) * t_2) + j, sum_of_products_3(tableaux_block.x, tableaux_block.y, tableaux_block.z, tableaux_block.w, tableaux_block_2.x, tableaux_block_2.y, tableaux_block_2.z, tableaux_block_2.w, tableaux_block_3.x, tableaux_block_3.y, tableaux_block_3.z, tableaux_block_3.w, tableaux_block_4.x, tableaux_block_4.y, tableaux_block_4.z, tableaux_block_4.w, t_13, t_14, t_15, t_16, t_17, t_18, t_19, t_20, t_21, t_22, t_23, t_24, t_25, t_26, t_27, t_28));
         }
     }
 }
@@ -1176,10 +891,10 @@ fn dot_4(total: u32, xs: u32, xs_2: u32, xs_3: u32, xs_4: u32, ys: u32, ys_2: u3
 
 fn update_body(group_id: u32, local_id: u32) {
     let t = params.block_number * 256u;
-    let t_2 = params.panel_number * 32u;
+    let t_2 = params.panel_number * 16u;
     let step = t + t_2;
     let t_3 = min(params.columns - t, 256u);
-    let step_2 = min(t_3 - t_2, 32u);
+    let step_2 = min(t_3 - t_2, 16u);
     let down = (params.rows / 64u) + u32((params.rows % 64u) != 0u);
     let over = (t_3 / 64u) + u32((t_3 % 64u) != 0u);
     let t_4 = vy_u32_div(group_id, over);
@@ -1206,252 +921,228 @@ fn update_body(group_id: u32, local_id: u32) {
     own_sums[13u] = 0u;
     own_sums[14u] = 0u;
     own_sums[15u] = 0u;
-    for (var start = 0u; start < step_2; start += 32u) {
+    for (var start = 0u; start < step_2; start += 16u) {
         workgroupBarrier();
-        let t_6 = local_id / 32u;
+        let t_6 = local_id / 16u;
         let row = top + t_6;
-        let k = start + (local_id % 32u);
-        let t_7 = (k < step_2);
-        let t_8 = step + k;
-        let value = load_work(select(0xFFFFFFFFu, start_of(matrix, row) + t_8, t_7 & (row < params.rows)));
-        left_slab[local_id] = select(0u, value, t_7);
-        let row_2 = top + (t_6 + 8u);
-        let t_9 = local_id + 256u;
-        let value_2 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_2) + t_8, t_7 & (row_2 < params.rows)));
-        left_slab[t_9] = select(0u, value_2, t_7);
-        let row_3 = top + (t_6 + 16u);
-        let t_10 = local_id + 512u;
-        let value_3 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_3) + t_8, t_7 & (row_3 < params.rows)));
-        left_slab[t_10] = select(0u, value_3, t_7);
-        let row_4 = top + (t_6 + 24u);
-        let t_11 = local_id + 768u;
-        let value_4 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_4) + t_8, t_7 & (row_4 < params.rows)));
-        left_slab[t_11] = select(0u, value_4, t_7);
-        let row_5 = top + (t_6 + 32u);
-        let t_12 = local_id + 1024u;
-        let value_5 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_5) + t_8, t_7 & (row_5 < params.rows)));
-        left_slab[t_12] = select(0u, value_5, t_7);
-        let row_6 = top + (t_6 + 40u);
-        let t_13 = local_id + 1280u;
-        let value_6 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_6) + t_8, t_7 & (row_6 < params.rows)));
-        left_slab[t_13] = select(0u, value_6, t_7);
-        let row_7 = top + (t_6 + 48u);
-        let t_14 = local_id + 1536u;
-        let value_7 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_7) + t_8, t_7 & (row_7 < params.rows)));
-        left_slab[t_14] = select(0u, value_7, t_7);
-        let row_8 = top + (t_6 + 56u);
-        let t_15 = local_id + 1792u;
-        let value_8 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_8) + t_8, t_7 & (row_8 < params.rows)));
-        left_slab[t_15] = select(0u, value_8, t_7);
-        let t_16 = local_id / 64u;
-        let k_2 = start + t_16;
+        let t_7 = local_id % 16u;
+        let k = start + t_7;
+        let t_8 = (k < step_2);
+        let t_9 = step + k;
+        let value = load_work(select(0xFFFFFFFFu, start_of(matrix, row) + t_9, t_8 & (row < params.rows)));
+        left_slab[local_id] = select(0u, value, t_8);
+        let row_2 = top + (t_6 + 16u);
+        let t_10 = local_id + 256u;
+        let value_2 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_2) + t_9, t_8 & (row_2 < params.rows)));
+        left_slab[t_10] = select(0u, value_2, t_8);
+        let row_3 = top + (t_6 + 32u);
+        let t_11 = local_id + 512u;
+        let value_3 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_3) + t_9, t_8 & (row_3 < params.rows)));
+        left_slab[t_11] = select(0u, value_3, t_8);
+        let row_4 = top + (t_6 + 48u);
+        let t_12 = local_id + 768u;
+        let value_4 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_4) + t_9, t_8 & (row_4 < params.rows)));
+        left_slab[t_12] = select(0u, value_4, t_8);
+        let t_13 = local_id / 64u;
+        let k_2 = start + t_13;
         let j = left + (local_id % 64u);
-        let t_17 = matrix * step_2;
-        right_slab[local_id] = select(0u, load_pivot_rows_in(((t_17 + k_2) * t_3) + j), (k_2 < step_2));
-        let k_3 = start + (t_16 + 4u);
-        right_slab[t_9] = select(0u, load_pivot_rows_in(((t_17 + k_3) * t_3) + j), (k_3 < step_2));
-        let k_4 = start + (t_16 + 8u);
-        right_slab[t_10] = select(0u, load_pivot_rows_in(((t_17 + k_4) * t_3) + j), (k_4 < step_2));
-        let k_5 = start + (t_16 + 12u);
-        right_slab[t_11] = select(0u, load_pivot_rows_in(((t_17 + k_5) * t_3) + j), (k_5 < step_2));
-        let k_6 = start + (t_16 + 16u);
-        right_slab[t_12] = select(0u, load_pivot_rows_in(((t_17 + k_6) * t_3) + j), (k_6 < step_2));
-        let k_7 = start + (t_16 + 20u);
-        right_slab[t_13] = select(0u, load_pivot_rows_in(((t_17 + k_7) * t_3) + j), (k_7 < step_2));
-        let k_8 = start + (t_16 + 24u);
-        right_slab[t_14] = select(0u, load_pivot_rows_in(((t_17 + k_8) * t_3) + j), (k_8 < step_2));
-        let k_9 = start + (t_16 + 28u);
-        right_slab[t_15] = select(0u, load_pivot_rows_in(((t_17 + k_9) * t_3) + j), (k_9 < step_2));
+        let t_14 = matrix * step_2;
+        right_slab[local_id] = select(0u, load_pivot_rows_in(((t_14 + k_2) * t_3) + j), (k_2 < step_2));
+        let k_3 = start + (t_13 + 4u);
+        right_slab[t_10] = select(0u, load_pivot_rows_in(((t_14 + k_3) * t_3) + j), (k_3 < step_2));
+        let k_4 = start + (t_13 + 8u);
+        right_slab[t_11] = select(0u, load_pivot_rows_in(((t_14 + k_4) * t_3) + j), (k_4 < step_2));
+        let k_5 = start + (t_13 + 12u);
+        right_slab[t_12] = select(0u, load_pivot_rows_in(((t_14 + k_5) * t_3) + j), (k_5 < step_2));
         storageBarrier(); workgroupBarrier();
-        let t_18 = min(step_2 - start, 32u);
-        let run_end = (t_18 / 4u) + u32((t_18 % 4u) != 0u);
+        let t_15 = min(step_2 - start, 16u);
+        let run_end = (t_15 / 4u) + u32((t_15 % 4u) != 0u);
         for (var run = 0u; run < run_end; run += 1u) {
-            let k_10 = (run % 8u) * 4u;
-            let t_19 = k_10 * 64u;
-            let t_20 = local_id % 16u;
-            let t_21 = right_slab[t_19 + t_20];
-            let t_22 = (k_10 + 1u) * 64u;
-            let t_23 = right_slab[t_22 + t_20];
-            let t_24 = (k_10 + 2u) * 64u;
-            let t_25 = right_slab[t_24 + t_20];
-            let t_26 = (k_10 + 3u) * 64u;
-            let t_27 = right_slab[t_26 + t_20];
-            let t_28 = right_slab[(t_19 + 16u) + t_20];
-            let t_29 = right_slab[(t_22 + 16u) + t_20];
-            let t_30 = right_slab[(t_24 + 16u) + t_20];
-            let t_31 = right_slab[(t_26 + 16u) + t_20];
-            let t_32 = right_slab[(t_19 + 32u) + t_20];
-            let t_33 = right_slab[(t_22 + 32u) + t_20];
-            let t_34 = right_slab[(t_24 + 32u) + t_20];
-            let t_35 = right_slab[(t_26 + 32u) + t_20];
-            let t_36 = right_slab[(t_19 + 48u) + t_20];
-            let t_37 = right_slab[(t_22 + 48u) + t_20];
-            let t_38 = right_slab[(t_24 + 48u) + t_20];
-            let t_39 = right_slab[(t_26 + 48u) + t_20];
-            let t_40 = (local_id / 16u) * 4u;
-            let t_41 = k_10 / 4u;
-            let left_slab_block = vec4(left_slab[((t_40 * 8u) + t_41) * 4u + 0u], left_slab[((t_40 * 8u) + t_41) * 4u + 1u], left_slab[((t_40 * 8u) + t_41) * 4u + 2u], left_slab[((t_40 * 8u) + t_41) * 4u + 3u]);
-            let t_42 = left_slab_block.x;
-            let t_43 = left_slab_block.y;
-            let t_44 = left_slab_block.z;
-            let t_45 = left_slab_block.w;
-            own_sums[0u] = dot_4(own_sums[0u], t_42, t_43, t_44, t_45, t_21, t_23, t_25, t_27);
-            own_sums[1u] = dot_4(own_sums[1u], t_42, t_43, t_44, t_45, t_28, t_29, t_30, t_31);
-            own_sums[2u] = dot_4(own_sums[2u], t_42, t_43, t_44, t_45, t_32, t_33, t_34, t_35);
-            own_sums[3u] = dot_4(own_sums[3u], t_42, t_43, t_44, t_45, t_36, t_37, t_38, t_39);
-            let left_slab_block_2 = vec4(left_slab[(((t_40 + 1u) * 8u) + t_41) * 4u + 0u], left_slab[(((t_40 + 1u) * 8u) + t_41) * 4u + 1u], left_slab[(((t_40 + 1u) * 8u) + t_41) * 4u + 2u], left_slab[(((t_40 + 1u) * 8u) + t_41) * 4u + 3u]);
-            let t_46 = left_slab_block_2.x;
-            let t_47 = left_slab_block_2.y;
-            let t_48 = left_slab_block_2.z;
-            let t_49 = left_slab_block_2.w;
-            own_sums[4u] = dot_4(own_sums[4u], t_46, t_47, t_48, t_49, t_21, t_23, t_25, t_27);
-            own_sums[5u] = dot_4(own_sums[5u], t_46, t_47, t_48, t_49, t_28, t_29, t_30, t_31);
-            own_sums[6u] = dot_4(own_sums[6u], t_46, t_47, t_48, t_49, t_32, t_33, t_34, t_35);
-            own_sums[7u] = dot_4(own_sums[7u], t_46, t_47, t_48, t_49, t_36, t_37, t_38, t_39);
-            let left_slab_block_3 = vec4(left_slab[(((t_40 + 2u) * 8u) + t_41) * 4u + 0u], left_slab[(((t_40 + 2u) * 8u) + t_41) * 4u + 1u], left_slab[(((t_40 + 2u) * 8u) + t_41) * 4u + 2u], left_slab[(((t_40 + 2u) * 8u) + t_41) * 4u + 3u]);
-            let t_50 = left_slab_block_3.x;
-            let t_51 = left_slab_block_3.y;
-            let t_52 = left_slab_block_3.z;
-            let t_53 = left_slab_block_3.w;
-            own_sums[8u] = dot_4(own_sums[8u], t_50, t_51, t_52, t_53, t_21, t_23, t_25, t_27);
-            own_sums[9u] = dot_4(own_sums[9u], t_50, t_51, t_52, t_53, t_28, t_29, t_30, t_31);
-            own_sums[10u] = dot_4(own_sums[10u], t_50, t_51, t_52, t_53, t_32, t_33, t_34, t_35);
-            own_sums[11u] = dot_4(own_sums[11u], t_50, t_51, t_52, t_53, t_36, t_37, t_38, t_39);
-            let left_slab_block_4 = vec4(left_slab[(((t_40 + 3u) * 8u) + t_41) * 4u + 0u], left_slab[(((t_40 + 3u) * 8u) + t_41) * 4u + 1u], left_slab[(((t_40 + 3u) * 8u) + t_41) * 4u + 2u], left_slab[(((t_40 + 3u) * 8u) + t_41) * 4u + 3u]);
-            let t_54 = left_slab_block_4.x;
-            let t_55 = left_slab_block_4.y;
-            let t_56 = left_slab_block_4.z;
-            let t_57 = left_slab_block_4.w;
-            own_sums[12u] = dot_4(own_sums[12u], t_54, t_55, t_56, t_57, t_21, t_23, t_25, t_27);
-            own_sums[13u] = dot_4(own_sums[13u], t_54, t_55, t_56, t_57, t_28, t_29, t_30, t_31);
-            own_sums[14u] = dot_4(own_sums[14u], t_54, t_55, t_56, t_57, t_32, t_33, t_34, t_35);
-            own_sums[15u] = dot_4(own_sums[15u], t_54, t_55, t_56, t_57, t_36, t_37, t_38, t_39);
+            let k_6 = (run % 4u) * 4u;
+            let t_16 = k_6 * 64u;
+            let t_17 = right_slab[t_16 + t_7];
+            let t_18 = (k_6 + 1u) * 64u;
+            let t_19 = right_slab[t_18 + t_7];
+            let t_20 = (k_6 + 2u) * 64u;
+            let t_21 = right_slab[t_20 + t_7];
+            let t_22 = (k_6 + 3u) * 64u;
+            let t_23 = right_slab[t_22 + t_7];
+            let t_24 = right_slab[(t_16 + 16u) + t_7];
+            let t_25 = right_slab[(t_18 + 16u) + t_7];
+            let t_26 = right_slab[(t_20 + 16u) + t_7];
+            let t_27 = right_slab[(t_22 + 16u) + t_7];
+            let t_28 = right_slab[(t_16 + 32u) + t_7];
+            let t_29 = right_slab[(t_18 + 32u) + t_7];
+            let t_30 = right_slab[(t_20 + 32u) + t_7];
+            let t_31 = right_slab[(t_22 + 32u) + t_7];
+            let t_32 = right_slab[(t_16 + 48u) + t_7];
+            let t_33 = right_slab[(t_18 + 48u) + t_7];
+            let t_34 = right_slab[(t_20 + 48u) + t_7];
+            let t_35 = right_slab[(t_22 + 48u) + t_7];
+            let t_36 = t_6 * 4u;
+            let t_37 = k_6 / 4u;
+            let left_slab_block = vec4(left_slab[((t_36 * 4u) + t_37) * 4u + 0u], left_slab[((t_36 * 4u) + t_37) * 4u + 1u], left_slab[((t_36 * 4u) + t_37) * 4u + 2u], left_slab[((t_36 * 4u) + t_37) * 4u + 3u]);
+            let t_38 = left_slab_block.x;
+            let t_39 = left_slab_block.y;
+            let t_40 = left_slab_block.z;
+            let t_41 = left_slab_block.w;
+            own_sums[0u] = dot_4(own_sums[0u], t_38, t_39, t_40, t_41, t_17, t_19, t_21, t_23);
+            own_sums[1u] = dot_4(own_sums[1u], t_38, t_39, t_40, t_41, t_24, t_25, t_26, t_27);
+            own_sums[2u] = dot_4(own_sums[2u], t_38, t_39, t_40, t_41, t_28, t_29, t_30, t_31);
+            own_sums[3u] = dot_4(own_sums[3u], t_38, t_39, t_40, t_41, t_32, t_33, t_34, t_35);
+            let left_slab_block_2 = vec4(left_slab[(((t_36 + 1u) * 4u) + t_37) * 4u + 0u], left_slab[(((t_36 + 1u) * 4u) + t_37) * 4u + 1u], left_slab[(((t_36 + 1u) * 4u) + t_37) * 4u + 2u], left_slab[(((t_36 + 1u) * 4u) + t_37) * 4u + 3u]);
+            let t_42 = left_slab_block_2.x;
+            let t_43 = left_slab_block_2.y;
+            let t_44 = left_slab_block_2.z;
+            let t_45 = left_slab_block_2.w;
+            own_sums[4u] = dot_4(own_sums[4u], t_42, t_43, t_44, t_45, t_17, t_19, t_21, t_23);
+            own_sums[5u] = dot_4(own_sums[5u], t_42, t_43, t_44, t_45, t_24, t_25, t_26, t_27);
+            own_sums[6u] = dot_4(own_sums[6u], t_42, t_43, t_44, t_45, t_28, t_29, t_30, t_31);
+            own_sums[7u] = dot_4(own_sums[7u], t_42, t_43, t_44, t_45, t_32, t_33, t_34, t_35);
+            let left_slab_block_3 = vec4(left_slab[(((t_36 + 2u) * 4u) + t_37) * 4u + 0u], left_slab[(((t_36 + 2u) * 4u) + t_37) * 4u + 1u], left_slab[(((t_36 + 2u) * 4u) + t_37) * 4u + 2u], left_slab[(((t_36 + 2u) * 4u) + t_37) * 4u + 3u]);
+            let t_46 = left_slab_block_3.x;
+            let t_47 = left_slab_block_3.y;
+            let t_48 = left_slab_block_3.z;
+            let t_49 = left_slab_block_3.w;
+            own_sums[8u] = dot_4(own_sums[8u], t_46, t_47, t_48, t_49, t_17, t_19, t_21, t_23);
+            own_sums[9u] = dot_4(own_sums[9u], t_46, t_47, t_48, t_49, t_24, t_25, t_26, t_27);
+            own_sums[10u] = dot_4(own_sums[10u], t_46, t_47, t_48, t_49, t_28, t_29, t_30, t_31);
+            own_sums[11u] = dot_4(own_sums[11u], t_46, t_47, t_48, t_49, t_32, t_33, t_34, t_35);
+            let left_slab_block_4 = vec4(left_slab[(((t_36 + 3u) * 4u) + t_37) * 4u + 0u], left_slab[(((t_36 + 3u) * 4u) + t_37) * 4u + 1u], left_slab[(((t_36 + 3u) * 4u) + t_37) * 4u + 2u], left_slab[(((t_36 + 3u) * 4u) + t_37) * 4u + 3u]);
+            let t_50 = left_slab_block_4.x;
+            let t_51 = left_slab_block_4.y;
+            let t_52 = left_slab_block_4.z;
+            let t_53 = left_slab_block_4.w;
+            own_sums[12u] = dot_4(own_sums[12u], t_50, t_51, t_52, t_53, t_17, t_19, t_21, t_23);
+            own_sums[13u] = dot_4(own_sums[13u], t_50, t_51, t_52, t_53, t_24, t_25, t_26, t_27);
+            own_sums[14u] = dot_4(own_sums[14u], t_50, t_51, t_52, t_53, t_28, t_29, t_30, t_31);
+            own_sums[15u] = dot_4(own_sums[15u], t_50, t_51, t_52, t_53, t_32, t_33, t_34, t_35);
         }
     }
-    let t_58 = top + ((local_id / 16u) * 4u);
-    let t_59 = local_id % 16u;
-    let t_60 = left + t_59;
-    let t_61 = (left + 16u) + t_59;
-    let t_62 = (left + 32u) + t_59;
-    let t_63 = (left + 48u) + t_59;
-    let t_64 = t_58 + 1u;
-    let t_65 = t_58 + 2u;
-    let t_66 = t_58 + 3u;
-    let t_67 = (t_60 < t_3);
-    let t_68 = t_67 & (!(((t + t_60) - step) < step_2));
-    let t_69 = changed_column(step, step_2, t_3, t_60);
-    let t_70 = (t_58 < params.rows);
-    let t_71 = start_of(matrix, t_58);
-    let t_72 = t_71 + t_69;
-    let value_9 = load_work(select(0xFFFFFFFFu, t_72, t_68 & t_70));
-    let t_73 = (t_61 < t_3);
-    let t_74 = t_73 & (!(((t + t_61) - step) < step_2));
-    let t_75 = changed_column(step, step_2, t_3, t_61);
-    let t_76 = t_71 + t_75;
-    let value_10 = load_work(select(0xFFFFFFFFu, t_76, t_74 & t_70));
-    let t_77 = (t_62 < t_3);
-    let t_78 = t_77 & (!(((t + t_62) - step) < step_2));
-    let t_79 = changed_column(step, step_2, t_3, t_62);
-    let t_80 = t_71 + t_79;
-    let value_11 = load_work(select(0xFFFFFFFFu, t_80, t_78 & t_70));
-    let t_81 = (t_63 < t_3);
-    let t_82 = t_81 & (!(((t + t_63) - step) < step_2));
-    let t_83 = changed_column(step, step_2, t_3, t_63);
-    let t_84 = t_71 + t_83;
-    let value_12 = load_work(select(0xFFFFFFFFu, t_84, t_82 & t_70));
-    let t_85 = (t_64 < params.rows);
-    let t_86 = start_of(matrix, t_64);
-    let t_87 = t_86 + t_69;
-    let value_13 = load_work(select(0xFFFFFFFFu, t_87, t_68 & t_85));
-    let t_88 = t_86 + t_75;
-    let value_14 = load_work(select(0xFFFFFFFFu, t_88, t_74 & t_85));
-    let t_89 = t_86 + t_79;
-    let value_15 = load_work(select(0xFFFFFFFFu, t_89, t_78 & t_85));
-    let t_90 = t_86 + t_83;
-    let value_16 = load_work(select(0xFFFFFFFFu, t_90, t_82 & t_85));
-    let t_91 = (t_65 < params.rows);
-    let t_92 = start_of(matrix, t_65);
-    let t_93 = t_92 + t_69;
-    let value_17 = load_work(select(0xFFFFFFFFu, t_93, t_68 & t_91));
-    let t_94 = t_92 + t_75;
-    let value_18 = load_work(select(0xFFFFFFFFu, t_94, t_74 & t_91));
-    let t_95 = t_92 + t_79;
-    let value_19 = load_work(select(0xFFFFFFFFu, t_95, t_78 & t_91));
-    let t_96 = t_92 + t_83;
-    let value_20 = load_work(select(0xFFFFFFFFu, t_96, t_82 & t_91));
-    let t_97 = (t_66 < params.rows);
-    let t_98 = start_of(matrix, t_66);
-    let t_99 = t_98 + t_69;
-    let value_21 = load_work(select(0xFFFFFFFFu, t_99, t_68 & t_97));
-    let t_100 = t_98 + t_75;
-    let value_22 = load_work(select(0xFFFFFFFFu, t_100, t_74 & t_97));
-    let t_101 = t_98 + t_79;
-    let value_23 = load_work(select(0xFFFFFFFFu, t_101, t_78 & t_97));
-    let t_102 = t_98 + t_83;
-    let value_24 = load_work(select(0xFFFFFFFFu, t_102, t_82 & t_97));
-    if t_70 & t_67 {
+    let t_54 = top + ((local_id / 16u) * 4u);
+    let t_55 = local_id % 16u;
+    let t_56 = left + t_55;
+    let t_57 = (left + 16u) + t_55;
+    let t_58 = (left + 32u) + t_55;
+    let t_59 = (left + 48u) + t_55;
+    let t_60 = t_54 + 1u;
+    let t_61 = t_54 + 2u;
+    let t_62 = t_54 + 3u;
+    let t_63 = (t_56 < t_3);
+    let t_64 = t_63 & (!(((t + t_56) - step) < step_2));
+    let t_65 = changed_column(step, step_2, t_3, t_56);
+    let t_66 = (t_54 < params.rows);
+    let t_67 = start_of(matrix, t_54);
+    let t_68 = t_67 + t_65;
+    let value_5 = load_work(select(0xFFFFFFFFu, t_68, t_64 & t_66));
+    let t_69 = (t_57 < t_3);
+    let t_70 = t_69 & (!(((t + t_57) - step) < step_2));
+    let t_71 = changed_column(step, step_2, t_3, t_57);
+    let t_72 = t_67 + t_71;
+    let value_6 = load_work(select(0xFFFFFFFFu, t_72, t_70 & t_66));
+    let t_73 = (t_58 < t_3);
+    let t_74 = t_73 & (!(((t + t_58) - step) < step_2));
+    let t_75 = changed_column(step, step_2, t_3, t_58);
+    let t_76 = t_67 + t_75;
+    let value_7 = load_work(select(0xFFFFFFFFu, t_76, t_74 & t_66));
+    let t_77 = (t_59 < t_3);
+    let t_78 = t_77 & (!(((t + t_59) - step) < step_2));
+    let t_79 = changed_column(step, step_2, t_3, t_59);
+    let t_80 = t_67 + t_79;
+    let value_8 = load_work(select(0xFFFFFFFFu, t_80, t_78 & t_66));
+    let t_81 = (t_60 < params.rows);
+    let t_82 = start_of(matrix, t_60);
+    let t_83 = t_82 + t_65;
+    let value_9 = load_work(select(0xFFFFFFFFu, t_83, t_64 & t_81));
+    let t_84 = t_82 + t_71;
+    let value_10 = load_work(select(0xFFFFFFFFu, t_84, t_70 & t_81));
+    let t_85 = t_82 + t_75;
+    let value_11 = load_work(select(0xFFFFFFFFu, t_85, t_74 & t_81));
+    let t_86 = t_82 + t_79;
+    let value_12 = load_work(select(0xFFFFFFFFu, t_86, t_78 & t_81));
+    let t_87 = (t_61 < params.rows);
+    let t_88 = start_of(matrix, t_61);
+    let t_89 = t_88 + t_65;
+    let value_13 = load_work(select(0xFFFFFFFFu, t_89, t_64 & t_87));
+    let t_90 = t_88 + t_71;
+    let value_14 = load_work(select(0xFFFFFFFFu, t_90, t_70 & t_87));
+    let t_91 = t_88 + t_75;
+    let value_15 = load_work(select(0xFFFFFFFFu, t_91, t_74 & t_87));
+    let t_92 = t_88 + t_79;
+    let value_16 = load_work(select(0xFFFFFFFFu, t_92, t_78 & t_87));
+    let t_93 = (t_62 < params.rows);
+    let t_94 = start_of(matrix, t_62);
+    let t_95 = t_94 + t_65;
+    let value_17 = load_work(select(0xFFFFFFFFu, t_95, t_64 & t_93));
+    let t_96 = t_94 + t_71;
+    let value_18 = load_work(select(0xFFFFFFFFu, t_96, t_70 & t_93));
+    let t_97 = t_94 + t_75;
+    let value_19 = load_work(select(0xFFFFFFFFu, t_97, t_74 & t_93));
+    let t_98 = t_94 + t_79;
+    let value_20 = load_work(select(0xFFFFFFFFu, t_98, t_78 & t_93));
+    if t_66 & t_63 {
         let total = own_sums[0u];
-        store_work(t_72, select(0u, value_9, t_68) + total);
+        store_work(t_68, select(0u, value_5, t_64) + total);
     }
-    if t_70 & t_73 {
+    if t_66 & t_69 {
         let total_2 = own_sums[1u];
-        store_work(t_76, select(0u, value_10, t_74) + total_2);
+        store_work(t_72, select(0u, value_6, t_70) + total_2);
     }
-    if t_70 & t_77 {
+    if t_66 & t_73 {
         let total_3 = own_sums[2u];
-        store_work(t_80, select(0u, value_11, t_78) + total_3);
+        store_work(t_76, select(0u, value_7, t_74) + total_3);
     }
-    if t_70 & t_81 {
+    if t_66 & t_77 {
         let total_4 = own_sums[3u];
-        store_work(t_84, select(0u, value_12, t_82) + total_4);
+        store_work(t_80, select(0u, value_8, t_78) + total_4);
     }
-    if t_85 & t_67 {
+    if t_81 & t_63 {
         let total_5 = own_sums[4u];
-        store_work(t_87, select(0u, value_13, t_68) + total_5);
+        store_work(t_83, select(0u, value_9, t_64) + total_5);
     }
-    if t_85 & t_73 {
+    if t_81 & t_69 {
         let total_6 = own_sums[5u];
-        store_work(t_88, select(0u, value_14, t_74) + total_6);
+        store_work(t_84, select(0u, value_10, t_70) + total_6);
     }
-    if t_85 & t_77 {
+    if t_81 & t_73 {
         let total_7 = own_sums[6u];
-        store_work(t_89, select(0u, value_15, t_78) + total_7);
+        store_work(t_85, select(0u, value_11, t_74) + total_7);
     }
-    if t_85 & t_81 {
+    if t_81 & t_77 {
         let total_8 = own_sums[7u];
-        store_work(t_90, select(0u, value_16, t_82) + total_8);
+        store_work(t_86, select(0u, value_12, t_78) + total_8);
     }
-    if t_91 & t_67 {
+    if t_87 & t_63 {
         let total_9 = own_sums[8u];
-        store_work(t_93, select(0u, value_17, t_68) + total_9);
+        store_work(t_89, select(0u, value_13, t_64) + total_9);
     }
-    if t_91 & t_73 {
+    if t_87 & t_69 {
         let total_10 = own_sums[9u];
-        store_work(t_94, select(0u, value_18, t_74) + total_10);
+        store_work(t_90, select(0u, value_14, t_70) + total_10);
     }
-    if t_91 & t_77 {
+    if t_87 & t_73 {
         let total_11 = own_sums[10u];
-        store_work(t_95, select(0u, value_19, t_78) + total_11);
+        store_work(t_91, select(0u, value_15, t_74) + total_11);
     }
-    if t_91 & t_81 {
+    if t_87 & t_77 {
         let total_12 = own_sums[11u];
-        store_work(t_96, select(0u, value_20, t_82) + total_12);
+        store_work(t_92, select(0u, value_16, t_78) + total_12);
     }
-    if t_97 & t_67 {
+    if t_93 & t_63 {
         let total_13 = own_sums[12u];
-        store_work(t_99, select(0u, value_21, t_68) + total_13);
+        store_work(t_95, select(0u, value_17, t_64) + total_13);
     }
-    if t_97 & t_73 {
+    if t_93 & t_69 {
         let total_14 = own_sums[13u];
-        store_work(t_100, select(0u, value_22, t_74) + total_14);
+        store_work(t_96, select(0u, value_18, t_70) + total_14);
     }
-    if t_97 & t_77 {
+    if t_93 & t_73 {
         let total_15 = own_sums[14u];
-        store_work(t_101, select(0u, value_23, t_78) + total_15);
+        store_work(t_97, select(0u, value_19, t_74) + total_15);
     }
-    if t_97 & t_81 {
+    if t_93 & t_77 {
         let total_16 = own_sums[15u];
-        store_work(t_102, select(0u, value_24, t_82) + total_16);
+        store_work(t_98, select(0u, value_20, t_78) + total_16);
     }
 }
 
@@ -1517,238 +1208,218 @@ fn update_2_body(group_id: u32, local_id: u32) {
     own_sums_2[13u] = 0u;
     own_sums_2[14u] = 0u;
     own_sums_2[15u] = 0u;
-    for (var start = 0u; start < step_2; start += 32u) {
+    for (var start = 0u; start < step_2; start += 16u) {
         workgroupBarrier();
-        let t_4 = local_id / 32u;
+        let t_4 = local_id / 16u;
         let row = top + t_4;
-        let k = start + (local_id % 32u);
+        let t_5 = local_id % 16u;
+        let k = start + t_5;
         left_slab_2[local_id] = multiplier_2(step, step_2, step_3, matrix, row, k);
-        let row_2 = top + (t_4 + 8u);
-        let t_5 = local_id + 256u;
-        left_slab_2[t_5] = multiplier_2(step, step_2, step_3, matrix, row_2, k);
-        let row_3 = top + (t_4 + 16u);
-        let t_6 = local_id + 512u;
-        left_slab_2[t_6] = multiplier_2(step, step_2, step_3, matrix, row_3, k);
-        let row_4 = top + (t_4 + 24u);
-        let t_7 = local_id + 768u;
-        left_slab_2[t_7] = multiplier_2(step, step_2, step_3, matrix, row_4, k);
-        let row_5 = top + (t_4 + 32u);
-        let t_8 = local_id + 1024u;
-        left_slab_2[t_8] = multiplier_2(step, step_2, step_3, matrix, row_5, k);
-        let row_6 = top + (t_4 + 40u);
-        let t_9 = local_id + 1280u;
-        left_slab_2[t_9] = multiplier_2(step, step_2, step_3, matrix, row_6, k);
-        let row_7 = top + (t_4 + 48u);
-        let t_10 = local_id + 1536u;
-        left_slab_2[t_10] = multiplier_2(step, step_2, step_3, matrix, row_7, k);
-        let row_8 = top + (t_4 + 56u);
-        let t_11 = local_id + 1792u;
-        left_slab_2[t_11] = multiplier_2(step, step_2, step_3, matrix, row_8, k);
-        let t_12 = local_id / 64u;
-        let k_2 = start + t_12;
+        let row_2 = top + (t_4 + 16u);
+        let t_6 = local_id + 256u;
+        left_slab_2[t_6] = multiplier_2(step, step_2, step_3, matrix, row_2, k);
+        let row_3 = top + (t_4 + 32u);
+        let t_7 = local_id + 512u;
+        left_slab_2[t_7] = multiplier_2(step, step_2, step_3, matrix, row_3, k);
+        let row_4 = top + (t_4 + 48u);
+        let t_8 = local_id + 768u;
+        left_slab_2[t_8] = multiplier_2(step, step_2, step_3, matrix, row_4, k);
+        let t_9 = local_id / 64u;
+        let k_2 = start + t_9;
         let j = left + (local_id % 64u);
-        let t_13 = matrix * step_2;
-        right_slab_2[local_id] = select(0u, load_pivot_rows_in(((t_13 + k_2) * step_3) + j), (k_2 < step_2));
-        let k_3 = start + (t_12 + 4u);
-        right_slab_2[t_5] = select(0u, load_pivot_rows_in(((t_13 + k_3) * step_3) + j), (k_3 < step_2));
-        let k_4 = start + (t_12 + 8u);
-        right_slab_2[t_6] = select(0u, load_pivot_rows_in(((t_13 + k_4) * step_3) + j), (k_4 < step_2));
-        let k_5 = start + (t_12 + 12u);
-        right_slab_2[t_7] = select(0u, load_pivot_rows_in(((t_13 + k_5) * step_3) + j), (k_5 < step_2));
-        let k_6 = start + (t_12 + 16u);
-        right_slab_2[t_8] = select(0u, load_pivot_rows_in(((t_13 + k_6) * step_3) + j), (k_6 < step_2));
-        let k_7 = start + (t_12 + 20u);
-        right_slab_2[t_9] = select(0u, load_pivot_rows_in(((t_13 + k_7) * step_3) + j), (k_7 < step_2));
-        let k_8 = start + (t_12 + 24u);
-        right_slab_2[t_10] = select(0u, load_pivot_rows_in(((t_13 + k_8) * step_3) + j), (k_8 < step_2));
-        let k_9 = start + (t_12 + 28u);
-        right_slab_2[t_11] = select(0u, load_pivot_rows_in(((t_13 + k_9) * step_3) + j), (k_9 < step_2));
+        let t_10 = matrix * step_2;
+        right_slab_2[local_id] = select(0u, load_pivot_rows_in(((t_10 + k_2) * step_3) + j), (k_2 < step_2));
+        let k_3 = start + (t_9 + 4u);
+        right_slab_2[t_6] = select(0u, load_pivot_rows_in(((t_10 + k_3) * step_3) + j), (k_3 < step_2));
+        let k_4 = start + (t_9 + 8u);
+        right_slab_2[t_7] = select(0u, load_pivot_rows_in(((t_10 + k_4) * step_3) + j), (k_4 < step_2));
+        let k_5 = start + (t_9 + 12u);
+        right_slab_2[t_8] = select(0u, load_pivot_rows_in(((t_10 + k_5) * step_3) + j), (k_5 < step_2));
         storageBarrier(); workgroupBarrier();
-        let t_14 = min(step_2 - start, 32u);
-        let run_end = (t_14 / 4u) + u32((t_14 % 4u) != 0u);
+        let t_11 = min(step_2 - start, 16u);
+        let run_end = (t_11 / 4u) + u32((t_11 % 4u) != 0u);
         for (var run = 0u; run < run_end; run += 1u) {
-            let k_10 = (run % 8u) * 4u;
-            let t_15 = k_10 * 64u;
-            let t_16 = local_id % 16u;
-            let t_17 = right_slab_2[t_15 + t_16];
-            let t_18 = (k_10 + 1u) * 64u;
-            let t_19 = right_slab_2[t_18 + t_16];
-            let t_20 = (k_10 + 2u) * 64u;
-            let t_21 = right_slab_2[t_20 + t_16];
-            let t_22 = (k_10 + 3u) * 64u;
-            let t_23 = right_slab_2[t_22 + t_16];
-            let t_24 = right_slab_2[(t_15 + 16u) + t_16];
-            let t_25 = right_slab_2[(t_18 + 16u) + t_16];
-            let t_26 = right_slab_2[(t_20 + 16u) + t_16];
-            let t_27 = right_slab_2[(t_22 + 16u) + t_16];
-            let t_28 = right_slab_2[(t_15 + 32u) + t_16];
-            let t_29 = right_slab_2[(t_18 + 32u) + t_16];
-            let t_30 = right_slab_2[(t_20 + 32u) + t_16];
-            let t_31 = right_slab_2[(t_22 + 32u) + t_16];
-            let t_32 = right_slab_2[(t_15 + 48u) + t_16];
-            let t_33 = right_slab_2[(t_18 + 48u) + t_16];
-            let t_34 = right_slab_2[(t_20 + 48u) + t_16];
-            let t_35 = right_slab_2[(t_22 + 48u) + t_16];
-            let t_36 = (local_id / 16u) * 4u;
-            let t_37 = k_10 / 4u;
-            let left_slab_block = vec4(left_slab_2[((t_36 * 8u) + t_37) * 4u + 0u], left_slab_2[((t_36 * 8u) + t_37) * 4u + 1u], left_slab_2[((t_36 * 8u) + t_37) * 4u + 2u], left_slab_2[((t_36 * 8u) + t_37) * 4u + 3u]);
-            let t_38 = left_slab_block.x;
-            let t_39 = left_slab_block.y;
-            let t_40 = left_slab_block.z;
-            let t_41 = left_slab_block.w;
-            own_sums_2[0u] = dot_4(own_sums_2[0u], t_38, t_39, t_40, t_41, t_17, t_19, t_21, t_23);
-            own_sums_2[1u] = dot_4(own_sums_2[1u], t_38, t_39, t_40, t_41, t_24, t_25, t_26, t_27);
-            own_sums_2[2u] = dot_4(own_sums_2[2u], t_38, t_39, t_40, t_41, t_28, t_29, t_30, t_31);
-            own_sums_2[3u] = dot_4(own_sums_2[3u], t_38, t_39, t_40, t_41, t_32, t_33, t_34, t_35);
-            let left_slab_block_2 = vec4(left_slab_2[(((t_36 + 1u) * 8u) + t_37) * 4u + 0u], left_slab_2[(((t_36 + 1u) * 8u) + t_37) * 4u + 1u], left_slab_2[(((t_36 + 1u) * 8u) + t_37) * 4u + 2u], left_slab_2[(((t_36 + 1u) * 8u) + t_37) * 4u + 3u]);
-            let t_42 = left_slab_block_2.x;
-            let t_43 = left_slab_block_2.y;
-            let t_44 = left_slab_block_2.z;
-            let t_45 = left_slab_block_2.w;
-            own_sums_2[4u] = dot_4(own_sums_2[4u], t_42, t_43, t_44, t_45, t_17, t_19, t_21, t_23);
-            own_sums_2[5u] = dot_4(own_sums_2[5u], t_42, t_43, t_44, t_45, t_24, t_25, t_26, t_27);
-            own_sums_2[6u] = dot_4(own_sums_2[6u], t_42, t_43, t_44, t_45, t_28, t_29, t_30, t_31);
-            own_sums_2[7u] = dot_4(own_sums_2[7u], t_42, t_43, t_44, t_45, t_32, t_33, t_34, t_35);
-            let left_slab_block_3 = vec4(left_slab_2[(((t_36 + 2u) * 8u) + t_37) * 4u + 0u], left_slab_2[(((t_36 + 2u) * 8u) + t_37) * 4u + 1u], left_slab_2[(((t_36 + 2u) * 8u) + t_37) * 4u + 2u], left_slab_2[(((t_36 + 2u) * 8u) + t_37) * 4u + 3u]);
-            let t_46 = left_slab_block_3.x;
-            let t_47 = left_slab_block_3.y;
-            let t_48 = left_slab_block_3.z;
-            let t_49 = left_slab_block_3.w;
-            own_sums_2[8u] = dot_4(own_sums_2[8u], t_46, t_47, t_48, t_49, t_17, t_19, t_21, t_23);
-            own_sums_2[9u] = dot_4(own_sums_2[9u], t_46, t_47, t_48, t_49, t_24, t_25, t_26, t_27);
-            own_sums_2[10u] = dot_4(own_sums_2[10u], t_46, t_47, t_48, t_49, t_28, t_29, t_30, t_31);
-            own_sums_2[11u] = dot_4(own_sums_2[11u], t_46, t_47, t_48, t_49, t_32, t_33, t_34, t_35);
-            let left_slab_block_4 = vec4(left_slab_2[(((t_36 + 3u) * 8u) + t_37) * 4u + 0u], left_slab_2[(((t_36 + 3u) * 8u) + t_37) * 4u + 1u], left_slab_2[(((t_36 + 3u) * 8u) + t_37) * 4u + 2u], left_slab_2[(((t_36 + 3u) * 8u) + t_37) * 4u + 3u]);
-            let t_50 = left_slab_block_4.x;
-            let t_51 = left_slab_block_4.y;
-            let t_52 = left_slab_block_4.z;
-            let t_53 = left_slab_block_4.w;
-            own_sums_2[12u] = dot_4(own_sums_2[12u], t_50, t_51, t_52, t_53, t_17, t_19, t_21, t_23);
-            own_sums_2[13u] = dot_4(own_sums_2[13u], t_50, t_51, t_52, t_53, t_24, t_25, t_26, t_27);
-            own_sums_2[14u] = dot_4(own_sums_2[14u], t_50, t_51, t_52, t_53, t_28, t_29, t_30, t_31);
-            own_sums_2[15u] = dot_4(own_sums_2[15u], t_50, t_51, t_52, t_53, t_32, t_33, t_34, t_35);
+            let k_6 = (run % 4u) * 4u;
+            let t_12 = k_6 * 64u;
+            let t_13 = right_slab_2[t_12 + t_5];
+            let t_14 = (k_6 + 1u) * 64u;
+            let t_15 = right_slab_2[t_14 + t_5];
+            let t_16 = (k_6 + 2u) * 64u;
+            let t_17 = right_slab_2[t_16 + t_5];
+            let t_18 = (k_6 + 3u) * 64u;
+            let t_19 = right_slab_2[t_18 + t_5];
+            let t_20 = right_slab_2[(t_12 + 16u) + t_5];
+            let t_21 = right_slab_2[(t_14 + 16u) + t_5];
+            let t_22 = right_slab_2[(t_16 + 16u) + t_5];
+            let t_23 = right_slab_2[(t_18 + 16u) + t_5];
+            let t_24 = right_slab_2[(t_12 + 32u) + t_5];
+            let t_25 = right_slab_2[(t_14 + 32u) + t_5];
+            let t_26 = right_slab_2[(t_16 + 32u) + t_5];
+            let t_27 = right_slab_2[(t_18 + 32u) + t_5];
+            let t_28 = right_slab_2[(t_12 + 48u) + t_5];
+            let t_29 = right_slab_2[(t_14 + 48u) + t_5];
+            let t_30 = right_slab_2[(t_16 + 48u) + t_5];
+            let t_31 = right_slab_2[(t_18 + 48u) + t_5];
+            let t_32 = t_4 * 4u;
+            let t_33 = k_6 / 4u;
+            let left_slab_block = vec4(left_slab_2[((t_32 * 4u) + t_33) * 4u + 0u], left_slab_2[((t_32 * 4u) + t_33) * 4u + 1u], left_slab_2[((t_32 * 4u) + t_33) * 4u + 2u], left_slab_2[((t_32 * 4u) + t_33) * 4u + 3u]);
+            let t_34 = left_slab_block.x;
+            let t_35 = left_slab_block.y;
+            let t_36 = left_slab_block.z;
+            let t_37 = left_slab_block.w;
+            own_sums_2[0u] = dot_4(own_sums_2[0u], t_34, t_35, t_36, t_37, t_13, t_15, t_17, t_19);
+            own_sums_2[1u] = dot_4(own_sums_2[1u], t_34, t_35, t_36, t_37, t_20, t_21, t_22, t_23);
+            own_sums_2[2u] = dot_4(own_sums_2[2u], t_34, t_35, t_36, t_37, t_24, t_25, t_26, t_27);
+            own_sums_2[3u] = dot_4(own_sums_2[3u], t_34, t_35, t_36, t_37, t_28, t_29, t_30, t_31);
+            let left_slab_block_2 = vec4(left_slab_2[(((t_32 + 1u) * 4u) + t_33) * 4u + 0u], left_slab_2[(((t_32 + 1u) * 4u) + t_33) * 4u + 1u], left_slab_2[(((t_32 + 1u) * 4u) + t_33) * 4u + 2u], left_slab_2[(((t_32 + 1u) * 4u) + t_33) * 4u + 3u]);
+            let t_38 = left_slab_block_2.x;
+            let t_39 = left_slab_block_2.y;
+            let t_40 = left_slab_block_2.z;
+            let t_41 = left_slab_block_2.w;
+            own_sums_2[4u] = dot_4(own_sums_2[4u], t_38, t_39, t_40, t_41, t_13, t_15, t_17, t_19);
+            own_sums_2[5u] = dot_4(own_sums_2[5u], t_38, t_39, t_40, t_41, t_20, t_21, t_22, t_23);
+            own_sums_2[6u] = dot_4(own_sums_2[6u], t_38, t_39, t_40, t_41, t_24, t_25, t_26, t_27);
+            own_sums_2[7u] = dot_4(own_sums_2[7u], t_38, t_39, t_40, t_41, t_28, t_29, t_30, t_31);
+            let left_slab_block_3 = vec4(left_slab_2[(((t_32 + 2u) * 4u) + t_33) * 4u + 0u], left_slab_2[(((t_32 + 2u) * 4u) + t_33) * 4u + 1u], left_slab_2[(((t_32 + 2u) * 4u) + t_33) * 4u + 2u], left_slab_2[(((t_32 + 2u) * 4u) + t_33) * 4u + 3u]);
+            let t_42 = left_slab_block_3.x;
+            let t_43 = left_slab_block_3.y;
+            let t_44 = left_slab_block_3.z;
+            let t_45 = left_slab_block_3.w;
+            own_sums_2[8u] = dot_4(own_sums_2[8u], t_42, t_43, t_44, t_45, t_13, t_15, t_17, t_19);
+            own_sums_2[9u] = dot_4(own_sums_2[9u], t_42, t_43, t_44, t_45, t_20, t_21, t_22, t_23);
+            own_sums_2[10u] = dot_4(own_sums_2[10u], t_42, t_43, t_44, t_45, t_24, t_25, t_26, t_27);
+            own_sums_2[11u] = dot_4(own_sums_2[11u], t_42, t_43, t_44, t_45, t_28, t_29, t_30, t_31);
+            let left_slab_block_4 = vec4(left_slab_2[(((t_32 + 3u) * 4u) + t_33) * 4u + 0u], left_slab_2[(((t_32 + 3u) * 4u) + t_33) * 4u + 1u], left_slab_2[(((t_32 + 3u) * 4u) + t_33) * 4u + 2u], left_slab_2[(((t_32 + 3u) * 4u) + t_33) * 4u + 3u]);
+            let t_46 = left_slab_block_4.x;
+            let t_47 = left_slab_block_4.y;
+            let t_48 = left_slab_block_4.z;
+            let t_49 = left_slab_block_4.w;
+            own_sums_2[12u] = dot_4(own_sums_2[12u], t_46, t_47, t_48, t_49, t_13, t_15, t_17, t_19);
+            own_sums_2[13u] = dot_4(own_sums_2[13u], t_46, t_47, t_48, t_49, t_20, t_21, t_22, t_23);
+            own_sums_2[14u] = dot_4(own_sums_2[14u], t_46, t_47, t_48, t_49, t_24, t_25, t_26, t_27);
+            own_sums_2[15u] = dot_4(own_sums_2[15u], t_46, t_47, t_48, t_49, t_28, t_29, t_30, t_31);
         }
     }
-    let t_54 = top + ((local_id / 16u) * 4u);
-    let t_55 = local_id % 16u;
-    let t_56 = left + t_55;
-    let t_57 = (left + 16u) + t_55;
-    let t_58 = (left + 32u) + t_55;
-    let t_59 = (left + 48u) + t_55;
-    let t_60 = t_54 + 1u;
-    let t_61 = t_54 + 2u;
-    let t_62 = t_54 + 3u;
-    let t_63 = (t_56 < step_3);
-    let t_64 = changed_column_2(step, step_2, step_3, t_56);
-    let t_65 = (t_54 < params.rows);
-    let t_66 = start_of(matrix, t_54);
-    let t_67 = t_66 + t_64;
-    let value = load_work(select(0xFFFFFFFFu, t_67, t_63 & t_65));
-    let t_68 = (t_57 < step_3);
-    let t_69 = changed_column_2(step, step_2, step_3, t_57);
-    let t_70 = t_66 + t_69;
-    let value_2 = load_work(select(0xFFFFFFFFu, t_70, t_68 & t_65));
-    let t_71 = (t_58 < step_3);
-    let t_72 = changed_column_2(step, step_2, step_3, t_58);
-    let t_73 = t_66 + t_72;
-    let value_3 = load_work(select(0xFFFFFFFFu, t_73, t_71 & t_65));
-    let t_74 = (t_59 < step_3);
-    let t_75 = changed_column_2(step, step_2, step_3, t_59);
-    let t_76 = t_66 + t_75;
-    let value_4 = load_work(select(0xFFFFFFFFu, t_76, t_74 & t_65));
-    let t_77 = (t_60 < params.rows);
-    let t_78 = start_of(matrix, t_60);
-    let t_79 = t_78 + t_64;
-    let value_5 = load_work(select(0xFFFFFFFFu, t_79, t_63 & t_77));
-    let t_80 = t_78 + t_69;
-    let value_6 = load_work(select(0xFFFFFFFFu, t_80, t_68 & t_77));
-    let t_81 = t_78 + t_72;
-    let value_7 = load_work(select(0xFFFFFFFFu, t_81, t_71 & t_77));
-    let t_82 = t_78 + t_75;
-    let value_8 = load_work(select(0xFFFFFFFFu, t_82, t_74 & t_77));
-    let t_83 = (t_61 < params.rows);
-    let t_84 = start_of(matrix, t_61);
-    let t_85 = t_84 + t_64;
-    let value_9 = load_work(select(0xFFFFFFFFu, t_85, t_63 & t_83));
-    let t_86 = t_84 + t_69;
-    let value_10 = load_work(select(0xFFFFFFFFu, t_86, t_68 & t_83));
-    let t_87 = t_84 + t_72;
-    let value_11 = load_work(select(0xFFFFFFFFu, t_87, t_71 & t_83));
-    let t_88 = t_84 + t_75;
-    let value_12 = load_work(select(0xFFFFFFFFu, t_88, t_74 & t_83));
-    let t_89 = (t_62 < params.rows);
-    let t_90 = start_of(matrix, t_62);
-    let t_91 = t_90 + t_64;
-    let value_13 = load_work(select(0xFFFFFFFFu, t_91, t_63 & t_89));
-    let t_92 = t_90 + t_69;
-    let value_14 = load_work(select(0xFFFFFFFFu, t_92, t_68 & t_89));
-    let t_93 = t_90 + t_72;
-    let value_15 = load_work(select(0xFFFFFFFFu, t_93, t_71 & t_89));
-    let t_94 = t_90 + t_75;
-    let value_16 = load_work(select(0xFFFFFFFFu, t_94, t_74 & t_89));
-    if t_65 & t_63 {
+    let t_50 = top + ((local_id / 16u) * 4u);
+    let t_51 = local_id % 16u;
+    let t_52 = left + t_51;
+    let t_53 = (left + 16u) + t_51;
+    let t_54 = (left + 32u) + t_51;
+    let t_55 = (left + 48u) + t_51;
+    let t_56 = t_50 + 1u;
+    let t_57 = t_50 + 2u;
+    let t_58 = t_50 + 3u;
+    let t_59 = (t_52 < step_3);
+    let t_60 = changed_column_2(step, step_2, step_3, t_52);
+    let t_61 = (t_50 < params.rows);
+    let t_62 = start_of(matrix, t_50);
+    let t_63 = t_62 + t_60;
+    let value = load_work(select(0xFFFFFFFFu, t_63, t_59 & t_61));
+    let t_64 = (t_53 < step_3);
+    let t_65 = changed_column_2(step, step_2, step_3, t_53);
+    let t_66 = t_62 + t_65;
+    let value_2 = load_work(select(0xFFFFFFFFu, t_66, t_64 & t_61));
+    let t_67 = (t_54 < step_3);
+    let t_68 = changed_column_2(step, step_2, step_3, t_54);
+    let t_69 = t_62 + t_68;
+    let value_3 = load_work(select(0xFFFFFFFFu, t_69, t_67 & t_61));
+    let t_70 = (t_55 < step_3);
+    let t_71 = changed_column_2(step, step_2, step_3, t_55);
+    let t_72 = t_62 + t_71;
+    let value_4 = load_work(select(0xFFFFFFFFu, t_72, t_70 & t_61));
+    let t_73 = (t_56 < params.rows);
+    let t_74 = start_of(matrix, t_56);
+    let t_75 = t_74 + t_60;
+    let value_5 = load_work(select(0xFFFFFFFFu, t_75, t_59 & t_73));
+    let t_76 = t_74 + t_65;
+    let value_6 = load_work(select(0xFFFFFFFFu, t_76, t_64 & t_73));
+    let t_77 = t_74 + t_68;
+    let value_7 = load_work(select(0xFFFFFFFFu, t_77, t_67 & t_73));
+    let t_78 = t_74 + t_71;
+    let value_8 = load_work(select(0xFFFFFFFFu, t_78, t_70 & t_73));
+    let t_79 = (t_57 < params.rows);
+    let t_80 = start_of(matrix, t_57);
+    let t_81 = t_80 + t_60;
+    let value_9 = load_work(select(0xFFFFFFFFu, t_81, t_59 & t_79));
+    let t_82 = t_80 + t_65;
+    let value_10 = load_work(select(0xFFFFFFFFu, t_82, t_64 & t_79));
+    let t_83 = t_80 + t_68;
+    let value_11 = load_work(select(0xFFFFFFFFu, t_83, t_67 & t_79));
+    let t_84 = t_80 + t_71;
+    let value_12 = load_work(select(0xFFFFFFFFu, t_84, t_70 & t_79));
+    let t_85 = (t_58 < params.rows);
+    let t_86 = start_of(matrix, t_58);
+    let t_87 = t_86 + t_60;
+    let value_13 = load_work(select(0xFFFFFFFFu, t_87, t_59 & t_85));
+    let t_88 = t_86 + t_65;
+    let value_14 = load_work(select(0xFFFFFFFFu, t_88, t_64 & t_85));
+    let t_89 = t_86 + t_68;
+    let value_15 = load_work(select(0xFFFFFFFFu, t_89, t_67 & t_85));
+    let t_90 = t_86 + t_71;
+    let value_16 = load_work(select(0xFFFFFFFFu, t_90, t_70 & t_85));
+    if t_61 & t_59 {
         let total = own_sums_2[0u];
-        store_work(t_67, select(0u, value, t_63) + total);
+        store_work(t_63, select(0u, value, t_59) + total);
     }
-    if t_65 & t_68 {
+    if t_61 & t_64 {
         let total_2 = own_sums_2[1u];
-        store_work(t_70, select(0u, value_2, t_68) + total_2);
+        store_work(t_66, select(0u, value_2, t_64) + total_2);
     }
-    if t_65 & t_71 {
+    if t_61 & t_67 {
         let total_3 = own_sums_2[2u];
-        store_work(t_73, select(0u, value_3, t_71) + total_3);
+        store_work(t_69, select(0u, value_3, t_67) + total_3);
     }
-    if t_65 & t_74 {
+    if t_61 & t_70 {
         let total_4 = own_sums_2[3u];
-        store_work(t_76, select(0u, value_4, t_74) + total_4);
+        store_work(t_72, select(0u, value_4, t_70) + total_4);
     }
-    if t_77 & t_63 {
+    if t_73 & t_59 {
         let total_5 = own_sums_2[4u];
-        store_work(t_79, select(0u, value_5, t_63) + total_5);
+        store_work(t_75, select(0u, value_5, t_59) + total_5);
     }
-    if t_77 & t_68 {
+    if t_73 & t_64 {
         let total_6 = own_sums_2[5u];
-        store_work(t_80, select(0u, value_6, t_68) + total_6);
+        store_work(t_76, select(0u, value_6, t_64) + total_6);
     }
-    if t_77 & t_71 {
+    if t_73 & t_67 {
         let total_7 = own_sums_2[6u];
-        store_work(t_81, select(0u, value_7, t_71) + total_7);
+        store_work(t_77, select(0u, value_7, t_67) + total_7);
     }
-    if t_77 & t_74 {
+    if t_73 & t_70 {
         let total_8 = own_sums_2[7u];
-        store_work(t_82, select(0u, value_8, t_74) + total_8);
+        store_work(t_78, select(0u, value_8, t_70) + total_8);
     }
-    if t_83 & t_63 {
+    if t_79 & t_59 {
         let total_9 = own_sums_2[8u];
-        store_work(t_85, select(0u, value_9, t_63) + total_9);
+        store_work(t_81, select(0u, value_9, t_59) + total_9);
     }
-    if t_83 & t_68 {
+    if t_79 & t_64 {
         let total_10 = own_sums_2[9u];
-        store_work(t_86, select(0u, value_10, t_68) + total_10);
+        store_work(t_82, select(0u, value_10, t_64) + total_10);
     }
-    if t_83 & t_71 {
+    if t_79 & t_67 {
         let total_11 = own_sums_2[10u];
-        store_work(t_87, select(0u, value_11, t_71) + total_11);
+        store_work(t_83, select(0u, value_11, t_67) + total_11);
     }
-    if t_83 & t_74 {
+    if t_79 & t_70 {
         let total_12 = own_sums_2[11u];
-        store_work(t_88, select(0u, value_12, t_74) + total_12);
+        store_work(t_84, select(0u, value_12, t_70) + total_12);
     }
-    if t_89 & t_63 {
+    if t_85 & t_59 {
         let total_13 = own_sums_2[12u];
-        store_work(t_91, select(0u, value_13, t_63) + total_13);
+        store_work(t_87, select(0u, value_13, t_59) + total_13);
     }
-    if t_89 & t_68 {
+    if t_85 & t_64 {
         let total_14 = own_sums_2[13u];
-        store_work(t_92, select(0u, value_14, t_68) + total_14);
+        store_work(t_88, select(0u, value_14, t_64) + total_14);
     }
-    if t_89 & t_71 {
+    if t_85 & t_67 {
         let total_15 = own_sums_2[14u];
-        store_work(t_93, select(0u, value_15, t_71) + total_15);
+        store_work(t_89, select(0u, value_15, t_67) + total_15);
     }
-    if t_89 & t_74 {
+    if t_85 & t_70 {
         let total_16 = own_sums_2[15u];
-        store_work(t_94, select(0u, value_16, t_74) + total_16);
+        store_work(t_90, select(0u, value_16, t_70) + total_16);
     }
 }
 
@@ -1758,8 +1429,8 @@ fn eliminate_small(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     eliminate_small_body(group_id, local_id);
@@ -1771,7 +1442,7 @@ fn eliminate_small(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1782,13 +1453,13 @@ fn copy_in(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     copy_in_body(global_id);
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1799,8 +1470,8 @@ fn find_pivots(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     find_pivots_body(group_id, local_id);
@@ -1812,7 +1483,7 @@ fn find_pivots(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1823,8 +1494,8 @@ fn reduce_pivot_rows(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     reduce_pivot_rows_body(group_id, local_id);
@@ -1836,7 +1507,7 @@ fn reduce_pivot_rows(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1847,8 +1518,8 @@ fn update(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     update_body(group_id, local_id);
@@ -1860,7 +1531,7 @@ fn update(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1871,13 +1542,13 @@ fn copy_pivot_rows(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     copy_pivot_rows_body(global_id);
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -1888,8 +1559,8 @@ fn update_2(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     update_2_body(group_id, local_id);
@@ -1901,7 +1572,7 @@ fn update_2(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }

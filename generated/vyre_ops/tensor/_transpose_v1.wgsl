@@ -5,6 +5,8 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
+    first_group: u32,
+    end_group: u32,
     first: u32,
     extents_0: u32,
     extents_1: u32,
@@ -164,13 +166,13 @@ fn copy_blocks(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
     let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
+    if group_id >= params.end_group {
         return;
     }
     copy_blocks_body(global_id);
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
@@ -181,12 +183,12 @@ fn copy_squares(
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
+    let group_id = params.first_group + vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.end_group {
         return;
     }
     copy_squares_body(group_id, local_id);
-    if local_id == 0u && group_id == params.group_count - 1u {
+    if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
 }
