@@ -39,7 +39,7 @@ def _options(
         ),
     ] = False,
 ) -> None:
-    """GPU operations that give the same bytes on every GPU."""
+    """Array operations that give the same bytes on every GPU and CPU."""
 
 
 def _app(arguments: list[str]) -> typer.Typer:

@@ -21,7 +21,7 @@ from vyre.plan.launches import ALIGNMENT
 from vyre.runtime.storage import Storage
 
 MAX_ROWS = 1 << 20
-"""The most hits, and the most candidate positions, in one batch. """
+"""The most hits, and the most candidate positions, in one batch."""
 _KEPT_FACTOR = 64
 """How many times as many matches of literals a batch may have, if the caller keeps them all."""
 _BLOCK_BYTES = 16
