@@ -59,7 +59,9 @@ def test_a_product_in_each_tile(tiling):
         for by_runs in (0, 1):
             spans = -(-depth // (128 * (runs if by_runs else 128)))
             forced = {"tiling": tiling, "by_runs": by_runs, "tile_spans": spans}
-            forced |= {"tiles_down": -(-rows // height), "tiles_over": -(-columns // width)}
+            # Unless it is transposed, the stack is the rows of one matrix.
+            tall = rows if flips else 2 * rows
+            forced |= {"tiles_down": -(-tall // height), "tiles_over": -(-columns // width)}
             named = {"transpose_a": flips, "transpose_b": flips}
             check("matmul", "fused", [x.mT if flips else x for x in (a, b)], named, forced)
 

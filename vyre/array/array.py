@@ -82,9 +82,7 @@ class Array(Methods):
     or an in-place operator changes the Array, and every view that shares its memory.
     """
 
-    __slots__ = ("_is_variable",)
-    _is_variable: bool
-    """It is set by `asarray` and `full`, whose results are no scalars even with no axes."""
+    __slots__ = ()
     __array_priority__ = 100.0
     _has_views = True
 

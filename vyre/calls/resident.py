@@ -22,7 +22,18 @@ from vyre.runtime.storage import Storage
 class Resident:
     """An array on a backend or, while a function is being compiled, a node that stands for one."""
 
-    __slots__ = ("__weakref__", "_alias", "_declared", "_held", "_is_shared", "_views")
+    __slots__ = (
+        "__weakref__",
+        "_alias",
+        "_declared",
+        "_held",
+        "_is_shared",
+        "_is_variable",
+        "_views",
+    )
+    _is_variable: bool
+    """It is set by `asarray` and `full`, whose results are no scalars even with no axes."""
+
     _adopt: ClassVar[Callable[[Any], "Resident"]]
     """Makes an Array of a tensor on a GPU. That takes ops, so the layer that has them sets it."""
 
