@@ -36,6 +36,7 @@ rules = shared(U32, STEP, clear=False)
 cells = rules
 marks = shared(U32, STEP // 32)
 next_slot = shared(U32, 1)
+# One past the slot of the sequence that a lane keeps, or 0, and then that sequence.
 waiting = private(U32, 5)
 
 def size_of(record):
@@ -57,12 +58,13 @@ def append_sequence(lanes, slot, literals_end, match_end, distance, literals_sto
     # For that many neighbouring lanes which all list one record, in order. They take turns to keep
     # a sequence, and store them together: a GPU is slow to write parts of sectors.
     if slot % lanes == global_id % lanes:
-        waiting[0], waiting[1], waiting[2], waiting[3], waiting[4] = ~slot, literals_end, match_end, distance, literals_stop
+        waiting[0], waiting[1], waiting[2], waiting[3], waiting[4] = slot + 1, literals_end, match_end, distance, literals_stop
     if slot % lanes == lanes - 1:
         flush_sequences()
 
 def flush_sequences():
-    note_sequence(~waiting[0], waiting[1], waiting[2], waiting[3], waiting[4])
+    if waiting[0] > 0:
+        note_sequence(waiting[0] - 1, waiting[1], waiting[2], waiting[3], waiting[4])
 
 def is_ready():
     return total_size() <= len(result) and is_listed() and damaged[0] == 0

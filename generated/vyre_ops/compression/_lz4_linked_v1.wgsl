@@ -785,20 +785,22 @@ fn parse_blocks_body(global_id: u32) {
             let t_16 = t_5 + number;
             let t_17 = t_16 % 1u;
             if t_17 == t {
-                waiting[0u] = ~t_16;
+                waiting[0u] = t_16 + 1u;
                 waiting[1u] = t_6 + min(a_2 + run_3, 0x7FFFFFFFu);
                 waiting[2u] = t_6 + min(a_3 + t_15, 0x7FFFFFFFu);
                 waiting[3u] = t_13;
                 waiting[4u] = field_3;
             }
             if t_17 == 0u {
-                let slot = ~waiting[0u];
-                let literals_end_3 = waiting[1u];
-                let match_end = waiting[2u];
-                let distance = waiting[3u];
-                let literals_stop = waiting[4u];
-                store_runs(slot, vec2(literals_end_3, literals_stop));
-                store_matches(slot, vec2(match_end, distance));
+                if waiting[0u] > 0u {
+                    let slot = waiting[0u] - 1u;
+                    let literals_end_3 = waiting[1u];
+                    let match_end = waiting[2u];
+                    let distance = waiting[3u];
+                    let literals_stop = waiting[4u];
+                    store_runs(slot, vec2(literals_end_3, literals_stop));
+                    store_matches(slot, vec2(match_end, distance));
+                }
             }
             let a_4 = made_2;
             let made_3 = min(a_4 + t_15, 0x7FFFFFFFu);
@@ -846,20 +848,22 @@ fn parse_blocks_body(global_id: u32) {
                     let t_18 = t_5 + number_2;
                     let t_19 = t_18 % 1u;
                     if t_19 == t {
-                        waiting[0u] = ~t_18;
+                        waiting[0u] = t_18 + 1u;
                         waiting[1u] = t_6 + literals_end_5;
                         waiting[2u] = t_6 + match_end_2;
                         waiting[3u] = 0u;
                         waiting[4u] = field_5;
                     }
                     if t_19 == 0u {
-                        let slot_2 = ~waiting[0u];
-                        let literals_end_6 = waiting[1u];
-                        let match_end_3 = waiting[2u];
-                        let distance_2 = waiting[3u];
-                        let literals_stop_2 = waiting[4u];
-                        store_runs(slot_2, vec2(literals_end_6, literals_stop_2));
-                        store_matches(slot_2, vec2(match_end_3, distance_2));
+                        if waiting[0u] > 0u {
+                            let slot_2 = waiting[0u] - 1u;
+                            let literals_end_6 = waiting[1u];
+                            let match_end_3 = waiting[2u];
+                            let distance_2 = waiting[3u];
+                            let literals_stop_2 = waiting[4u];
+                            store_runs(slot_2, vec2(literals_end_6, literals_stop_2));
+                            store_matches(slot_2, vec2(match_end_3, distance_2));
+                        }
                     }
                     let count_4 = count_2 + 1u;
                     phase_2 = 5u;
@@ -897,20 +901,22 @@ fn parse_blocks_body(global_id: u32) {
                 let t_20 = t_5 + number_3;
                 let t_21 = t_20 % 1u;
                 if t_21 == t {
-                    waiting[0u] = ~t_20;
+                    waiting[0u] = t_20 + 1u;
                     waiting[1u] = t_6 + literals_end_7;
                     waiting[2u] = t_6 + match_end_4;
                     waiting[3u] = offset_3;
                     waiting[4u] = field_6;
                 }
                 if t_21 == 0u {
-                    let slot_3 = ~waiting[0u];
-                    let literals_end_8 = waiting[1u];
-                    let match_end_5 = waiting[2u];
-                    let distance_3 = waiting[3u];
-                    let literals_stop_3 = waiting[4u];
-                    store_runs(slot_3, vec2(literals_end_8, literals_stop_3));
-                    store_matches(slot_3, vec2(match_end_5, distance_3));
+                    if waiting[0u] > 0u {
+                        let slot_3 = waiting[0u] - 1u;
+                        let literals_end_8 = waiting[1u];
+                        let match_end_5 = waiting[2u];
+                        let distance_3 = waiting[3u];
+                        let literals_stop_3 = waiting[4u];
+                        store_runs(slot_3, vec2(literals_end_8, literals_stop_3));
+                        store_matches(slot_3, vec2(match_end_5, distance_3));
+                    }
                 }
                 let count_5 = count_2 + 1u;
                 count_2 = count_5;
@@ -926,13 +932,15 @@ fn parse_blocks_body(global_id: u32) {
             }
         }
     }
-    let slot_4 = ~waiting[0u];
-    let literals_end_9 = waiting[1u];
-    let match_end_6 = waiting[2u];
-    let distance_4 = waiting[3u];
-    let literals_stop_4 = waiting[4u];
-    store_runs(slot_4, vec2(literals_end_9, literals_stop_4));
-    store_matches(slot_4, vec2(match_end_6, distance_4));
+    if waiting[0u] > 0u {
+        let slot_4 = waiting[0u] - 1u;
+        let literals_end_9 = waiting[1u];
+        let match_end_6 = waiting[2u];
+        let distance_4 = waiting[3u];
+        let literals_stop_4 = waiting[4u];
+        store_runs(slot_4, vec2(literals_end_9, literals_stop_4));
+        store_matches(slot_4, vec2(match_end_6, distance_4));
+    }
     if !is_first {
         return;
     }

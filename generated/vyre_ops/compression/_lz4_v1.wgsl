@@ -802,20 +802,22 @@ fn parse_blocks_body(global_id: u32) {
             let t_15 = t_4 + number;
             let t_16 = t_15 % 1u;
             if t_16 == t {
-                waiting[0u] = ~t_15;
+                waiting[0u] = t_15 + 1u;
                 waiting[1u] = t_5 + min(a_2 + run_3, 0x7FFFFFFFu);
                 waiting[2u] = t_5 + min(a_3 + t_14, 0x7FFFFFFFu);
                 waiting[3u] = t_12;
                 waiting[4u] = field_3;
             }
             if t_16 == 0u {
-                let slot = ~waiting[0u];
-                let literals_end_3 = waiting[1u];
-                let match_end = waiting[2u];
-                let distance = waiting[3u];
-                let literals_stop = waiting[4u];
-                store_runs(slot, vec2(literals_end_3, literals_stop));
-                store_matches(slot, vec2(match_end, distance));
+                if waiting[0u] > 0u {
+                    let slot = waiting[0u] - 1u;
+                    let literals_end_3 = waiting[1u];
+                    let match_end = waiting[2u];
+                    let distance = waiting[3u];
+                    let literals_stop = waiting[4u];
+                    store_runs(slot, vec2(literals_end_3, literals_stop));
+                    store_matches(slot, vec2(match_end, distance));
+                }
             }
             let a_4 = made_2;
             let made_3 = min(a_4 + t_14, 0x7FFFFFFFu);
@@ -863,20 +865,22 @@ fn parse_blocks_body(global_id: u32) {
                     let t_17 = t_4 + number_2;
                     let t_18 = t_17 % 1u;
                     if t_18 == t {
-                        waiting[0u] = ~t_17;
+                        waiting[0u] = t_17 + 1u;
                         waiting[1u] = t_5 + literals_end_5;
                         waiting[2u] = t_5 + match_end_2;
                         waiting[3u] = 0u;
                         waiting[4u] = field_5;
                     }
                     if t_18 == 0u {
-                        let slot_2 = ~waiting[0u];
-                        let literals_end_6 = waiting[1u];
-                        let match_end_3 = waiting[2u];
-                        let distance_2 = waiting[3u];
-                        let literals_stop_2 = waiting[4u];
-                        store_runs(slot_2, vec2(literals_end_6, literals_stop_2));
-                        store_matches(slot_2, vec2(match_end_3, distance_2));
+                        if waiting[0u] > 0u {
+                            let slot_2 = waiting[0u] - 1u;
+                            let literals_end_6 = waiting[1u];
+                            let match_end_3 = waiting[2u];
+                            let distance_2 = waiting[3u];
+                            let literals_stop_2 = waiting[4u];
+                            store_runs(slot_2, vec2(literals_end_6, literals_stop_2));
+                            store_matches(slot_2, vec2(match_end_3, distance_2));
+                        }
                     }
                     let count_4 = count_2 + 1u;
                     phase_2 = 5u;
@@ -914,20 +918,22 @@ fn parse_blocks_body(global_id: u32) {
                 let t_19 = t_4 + number_3;
                 let t_20 = t_19 % 1u;
                 if t_20 == t {
-                    waiting[0u] = ~t_19;
+                    waiting[0u] = t_19 + 1u;
                     waiting[1u] = t_5 + literals_end_7;
                     waiting[2u] = t_5 + match_end_4;
                     waiting[3u] = offset_3;
                     waiting[4u] = field_6;
                 }
                 if t_20 == 0u {
-                    let slot_3 = ~waiting[0u];
-                    let literals_end_8 = waiting[1u];
-                    let match_end_5 = waiting[2u];
-                    let distance_3 = waiting[3u];
-                    let literals_stop_3 = waiting[4u];
-                    store_runs(slot_3, vec2(literals_end_8, literals_stop_3));
-                    store_matches(slot_3, vec2(match_end_5, distance_3));
+                    if waiting[0u] > 0u {
+                        let slot_3 = waiting[0u] - 1u;
+                        let literals_end_8 = waiting[1u];
+                        let match_end_5 = waiting[2u];
+                        let distance_3 = waiting[3u];
+                        let literals_stop_3 = waiting[4u];
+                        store_runs(slot_3, vec2(literals_end_8, literals_stop_3));
+                        store_matches(slot_3, vec2(match_end_5, distance_3));
+                    }
                 }
                 let count_5 = count_2 + 1u;
                 count_2 = count_5;
@@ -943,13 +949,15 @@ fn parse_blocks_body(global_id: u32) {
             }
         }
     }
-    let slot_4 = ~waiting[0u];
-    let literals_end_9 = waiting[1u];
-    let match_end_6 = waiting[2u];
-    let distance_4 = waiting[3u];
-    let literals_stop_4 = waiting[4u];
-    store_runs(slot_4, vec2(literals_end_9, literals_stop_4));
-    store_matches(slot_4, vec2(match_end_6, distance_4));
+    if waiting[0u] > 0u {
+        let slot_4 = waiting[0u] - 1u;
+        let literals_end_9 = waiting[1u];
+        let match_end_6 = waiting[2u];
+        let distance_4 = waiting[3u];
+        let literals_stop_4 = waiting[4u];
+        store_runs(slot_4, vec2(literals_end_9, literals_stop_4));
+        store_matches(slot_4, vec2(match_end_6, distance_4));
+    }
     if !is_first {
         return;
     }

@@ -974,20 +974,22 @@ fn parse_blocks_body(global_id: u32) {
             let literals_stop = run_stop_2;
             let t_36 = slot % 4u;
             if t_36 == (global_id % 4u) {
-                waiting[0u] = ~slot;
+                waiting[0u] = slot + 1u;
                 waiting[1u] = literals_end;
                 waiting[2u] = match_end;
                 waiting[3u] = distance;
                 waiting[4u] = literals_stop;
             }
             if t_36 == 3u {
-                let slot_2 = ~waiting[0u];
-                let literals_end_2 = waiting[1u];
-                let match_end_2 = waiting[2u];
-                let distance_2 = waiting[3u];
-                let literals_stop_2 = waiting[4u];
-                store_runs(slot_2, vec2(literals_end_2, literals_stop_2));
-                store_matches(slot_2, vec2(match_end_2, distance_2));
+                if waiting[0u] > 0u {
+                    let slot_2 = waiting[0u] - 1u;
+                    let literals_end_2 = waiting[1u];
+                    let match_end_2 = waiting[2u];
+                    let distance_2 = waiting[3u];
+                    let literals_stop_2 = waiting[4u];
+                    store_runs(slot_2, vec2(literals_end_2, literals_stop_2));
+                    store_matches(slot_2, vec2(match_end_2, distance_2));
+                }
             }
             let made_4 = (made_2 + run_2) + copied;
             let count_3 = count_2 + 1u;
@@ -998,13 +1000,15 @@ fn parse_blocks_body(global_id: u32) {
             }
         }
     }
-    let slot_3 = ~waiting[0u];
-    let literals_end_3 = waiting[1u];
-    let match_end_3 = waiting[2u];
-    let distance_3 = waiting[3u];
-    let literals_stop_3 = waiting[4u];
-    store_runs(slot_3, vec2(literals_end_3, literals_stop_3));
-    store_matches(slot_3, vec2(match_end_3, distance_3));
+    if waiting[0u] > 0u {
+        let slot_3 = waiting[0u] - 1u;
+        let literals_end_3 = waiting[1u];
+        let match_end_3 = waiting[2u];
+        let distance_3 = waiting[3u];
+        let literals_stop_3 = waiting[4u];
+        store_runs(slot_3, vec2(literals_end_3, literals_stop_3));
+        store_matches(slot_3, vec2(match_end_3, distance_3));
+    }
     if (global_id % 4u) != 0u {
         return;
     }

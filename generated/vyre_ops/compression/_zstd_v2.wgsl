@@ -2145,20 +2145,22 @@ fn read_sequences_body(global_id: u32) {
             let t_50 = t_4 + k;
             let t_51 = t_50 % 1u;
             if t_51 == (global_id % 1u) {
-                waiting[0u] = ~t_50;
+                waiting[0u] = t_50 + 1u;
                 waiting[1u] = literals_end;
                 waiting[2u] = match_end;
                 waiting[3u] = distance_2;
                 waiting[4u] = t_5 + literals_used;
             }
             if t_51 == 0u {
-                let slot = ~waiting[0u];
-                let literals_end_2 = waiting[1u];
-                let match_end_2 = waiting[2u];
-                let distance_3 = waiting[3u];
-                let literals_stop = waiting[4u];
-                store_runs(slot, vec2(literals_end_2, literals_stop));
-                store_matches(slot, vec2(match_end_2, distance_3));
+                if waiting[0u] > 0u {
+                    let slot = waiting[0u] - 1u;
+                    let literals_end_2 = waiting[1u];
+                    let match_end_2 = waiting[2u];
+                    let distance_3 = waiting[3u];
+                    let literals_stop = waiting[4u];
+                    store_runs(slot, vec2(literals_end_2, literals_stop));
+                    store_matches(slot, vec2(match_end_2, distance_3));
+                }
             }
         }
         if (!((start_5 < t_11) & (last != 0u))) | ((position != (t_31 * 8u)) | ((used > t_29) | (((made + t_29) - used) > limit))) {
@@ -2173,28 +2175,32 @@ fn read_sequences_body(global_id: u32) {
     let t_53 = t_52 % 1u;
     let t_54 = global_id % 1u;
     if t_53 == t_54 {
-        waiting[0u] = ~t_52;
+        waiting[0u] = t_52 + 1u;
         waiting[1u] = literals_end_3;
         waiting[2u] = match_end_3;
         waiting[3u] = 1u;
         waiting[4u] = t_5 + t_29;
     }
     if t_53 == 0u {
-        let slot_2 = ~waiting[0u];
-        let literals_end_4 = waiting[1u];
-        let match_end_4 = waiting[2u];
-        let distance_4 = waiting[3u];
-        let literals_stop_2 = waiting[4u];
-        store_runs(slot_2, vec2(literals_end_4, literals_stop_2));
-        store_matches(slot_2, vec2(match_end_4, distance_4));
+        if waiting[0u] > 0u {
+            let slot_2 = waiting[0u] - 1u;
+            let literals_end_4 = waiting[1u];
+            let match_end_4 = waiting[2u];
+            let distance_4 = waiting[3u];
+            let literals_stop_2 = waiting[4u];
+            store_runs(slot_2, vec2(literals_end_4, literals_stop_2));
+            store_matches(slot_2, vec2(match_end_4, distance_4));
+        }
     }
-    let slot_3 = ~waiting[0u];
-    let literals_end_5 = waiting[1u];
-    let match_end_5 = waiting[2u];
-    let distance_5 = waiting[3u];
-    let literals_stop_3 = waiting[4u];
-    store_runs(slot_3, vec2(literals_end_5, literals_stop_3));
-    store_matches(slot_3, vec2(match_end_5, distance_5));
+    if waiting[0u] > 0u {
+        let slot_3 = waiting[0u] - 1u;
+        let literals_end_5 = waiting[1u];
+        let match_end_5 = waiting[2u];
+        let distance_5 = waiting[3u];
+        let literals_stop_3 = waiting[4u];
+        store_runs(slot_3, vec2(literals_end_5, literals_stop_3));
+        store_matches(slot_3, vec2(match_end_5, distance_5));
+    }
     if t_54 == 0u {
         let value_4 = made;
         store_blocks(t + 8u, value_4);
