@@ -47,7 +47,7 @@ def glue(points: Operand, values: Operand, offsets: Operand, size: Number) -> ob
 
     Args:
         points: Values of uint32, int32 or int64.
-        values: Values of bool, uint8, uint32, int32, uint64, int64 or float32.
+        values: Values of bool, uint8, uint32, int32, uint64, int64, float32 or float64.
         offsets: Values of int64.
         size: A number of uint32.
 
@@ -87,7 +87,7 @@ def claim_points():
             atomic_store(faults, STRAY, 1)
 
 def bits_of(value):
-    return bitcast(value, U32) if T.floating else value
+    return bitcast(value, T.unsigned) if T.floating else value
 
 def glue_points():
     if atomic_load(faults, BAD_COVER) | atomic_load(faults, STRAY) == 0:
@@ -123,7 +123,7 @@ SPEC = CATALOG.add(
         ),
         types={
             "I": ("I64", "I32", "U32"),
-            "T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes"),
+            "T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F64"),
         },
         inputs=(
             Port(name="points", type="I"),
