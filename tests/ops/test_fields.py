@@ -208,17 +208,28 @@ def test_integers_of_any_type_and_size_stand_for_wide_residues(reference, p):
 
 
 @pytest.mark.parametrize("polynomial", [0x43, 0x11D, 0x20009, 0x1000000000000001B], ids=hex)
-def test_an_integer_stands_for_a_polynomial_and_its_sign_for_nothing(reference, polynomial):
+def test_an_integer_stands_for_a_polynomial(reference, polynomial):
     def rests(numbers):
         return [int(galois.Poly.Int(abs(x)) % galois.Poly.Int(polynomial)) for x in numbers]
 
     domain, numbers = binary_field(polynomial), [-1, 256, 2**64 - 1, -(2**63), polynomial, 3**90]
-    assert vyre.asarray(numbers, domain=domain).tolist() == rests(numbers)
+    assert vyre.asarray([*map(abs, numbers)], domain=domain).tolist() == rests(numbers)
     assert [(vyre.asarray(1, domain=domain) * x).item() for x in numbers] == rests(numbers)
     for dtype in "bBhHiIqQ":
-        edges = [np.iinfo(dtype).min, np.iinfo(dtype).max]
+        edges = [0, np.iinfo(dtype).max]
         for given in (np.array(edges, dtype), vyre.asarray(np.array(edges, dtype))):
             assert vyre.asarray(given, domain=domain).tolist() == rests(edges)
+
+
+def test_a_binary_field_refuses_an_array_whose_signs_it_would_drop(reference):
+    domain, weights = binary_field(0x11D), np.int8([5, -1])
+    one = vyre.asarray(1, domain=domain)
+    for given in (weights, weights.tolist(), vyre.asarray(weights)):
+        for convert in (lambda x: vyre.asarray(x, domain=domain), lambda x: one * x):
+            for function in (convert, vyre.compile(convert)):
+                with pytest.raises(vyre.VyreError, match=r"holds -1.*Fix: .*astype"):
+                    function(given).numpy()
+    assert vyre.asarray(weights.astype("uint8"), domain=domain).tolist() == [5, 255]
 
 
 def test_bytes_become_elements_with_no_launch(reference, monkeypatch):

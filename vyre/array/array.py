@@ -16,7 +16,7 @@ from vyre.backends import selection
 from vyre.backends.hosted import as_given
 from vyre.backends.protocol import Backend
 from vyre.calls import dlpack, domain_operands, exchange
-from vyre.calls.calling import call
+from vyre.calls.calling import call, queue
 from vyre.calls.host_values import (
     HostValue,
     Operand,
@@ -311,7 +311,8 @@ def _in_domain(value: Operand, dtype: TypeLike | None, domain: Domain | None) ->
     if not isinstance(value, Array) and domain_operands.are_elements(array._declared.type, domain):
         return Array(array._declared._replace(domain=domain), array._source)
     embed = domains.over(tensor_op("embed"), domain)
-    embedded: Array = call(embed, [array.astype(array.dtype, copy=False)], {})
+    plain = domain_operands.with_signs_checked(embed, array.astype(array.dtype, copy=False), queue)
+    embedded: Array = call(embed, [plain], {})
     return embedded
 
 

@@ -50,7 +50,7 @@ def in_domain(
             if isinstance(each, HostValue):
                 each = _from_host(embed, each, member)
             if isinstance(each, Resident) and not _domain(each):
-                (each,) = queue(embed, [each], {})
+                (each,) = queue(embed, [with_signs_checked(embed, each, queue)], {})
         elif _domain(each):
             problem = f"{port.name} of {op.id} is in {domain}, and plain numbers are needed"
             raise VyreError(problem, f"take them with astype('{each.dtype}')")
@@ -60,9 +60,23 @@ def in_domain(
     return found
 
 
+def with_signs_checked(embed: Definition, plain: Resident, queue: _Queue) -> Resident:
+    """Makes a negative element a DataError in a binary field, which would drop its sign."""
+    assert embed.domain
+    if not (embed.domain._constant("POLYNOMIAL") and plain.ndim and plain.dtype.kind == "i"):
+        return plain
+    return queue(embed.resolve("tensor.convert@1"), [plain, plain._declared.type.unsigned], {})[0]
+
+
 def narrowed(plain: HostValue, domain: Domain) -> HostValue:
-    """Reduces Python integers that are too wide for any type, if the domain has a modulus."""
+    """Reduces Python integers that are too wide for any type, if the domain has a modulus.
+
+    Raises for an array with a negative element in a binary field, which would drop its sign.
+    """
     modulus, polynomial = domain._modulus, domain._constant("POLYNOMIAL")
+    if polynomial and plain.array.ndim and plain.dtype.kind in "iO" and (plain.array < 0).any():
+        problem = f"an array holds {plain.array.min()}, and {domain} has no negative elements"
+        raise VyreError(problem, "take its bits with astype() of an unsigned type, such as 'uint8'")
     if not (modulus or polynomial) or plain.dtype.kind != "O":
         return plain
     rests = [
