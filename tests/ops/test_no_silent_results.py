@@ -50,6 +50,41 @@ def test_a_given_dtype_wraps_and_the_other_reductions_keep_their_type(reference)
     same(C.reduce(x, "max"), np.int32(2**30))
 
 
+@pytest.mark.parametrize(
+    ("select", "expected"),
+    [
+        (lambda m: T.maximum(m, m[::-1]), [True, True, True, True]),
+        (lambda m: T.clamp(m, m[::-1], True), [True, True, True, True]),
+        (lambda m: T.min(m.reshape(2, 2), axis=1), [False, True]),
+        (lambda m: C.reduce(m, "or", offsets=[0, 2, 4]), [False, True]),
+        (lambda m: C.sort(~m), [False, False, True, True]),
+        (lambda m: C.sort_pairs([3, 2, 1, 0], m)[1], [True, True, False, False]),
+        (lambda m: C.runs(m)[0], [False, True]),
+        (lambda m: C.unique(m)[0], [False, True]),
+    ],
+)
+def test_elements_that_an_op_selects_from_a_mask_are_a_mask(reference, select, expected):
+    mask = np.array([False, False, True, True])
+    for function in (select, select, vyre.compile(select)):
+        for given in (mask, vyre.asarray(mask)):
+            same(function(given), np.array(expected))
+
+
+def test_counts_of_a_mask_are_integers(reference):
+    mask = vyre.asarray([True, True, False])
+    values, lengths = C.runs(mask)
+    same(lengths[values], np.array([2]))
+    same(C.reduce(mask), np.int64(2))
+    same(C.reduce(mask, "max", dtype=np.int64), np.int64(1))
+    same(T.maximum(mask, 2), np.array([2, 2, 2]))
+
+
+def test_sections_of_python_floats_are_glued_unrounded(reference):
+    assert ops.sheaf.glue([0, 1], [0.1, 0.2], [0, 2], 2).tolist() == [0.1, 0.2]
+    with pytest.raises(vyre.DataError, match="differ at point 0"):
+        ops.sheaf.glue([0, 0], [0.2, 0.2 + 1e-12], [0, 1, 2], 1)
+
+
 def test_arithmetic_on_masks_does_not_wrap(reference):
     no, yes = vyre.asarray([False]), vyre.asarray([True])
     assert T.neg(yes).tolist() == [-1]

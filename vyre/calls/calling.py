@@ -15,7 +15,12 @@ from vyre.calls.aliases import PARTS, Alias, Place, Step, place_of_result
 from vyre.calls.host_values import HostValue, flat_bytes, host_value, wrong_type
 from vyre.calls.observing import current_observer
 from vyre.calls.parameters import read_parameters
-from vyre.calls.promotion import Argument, choose_types, with_numbers_rounded
+from vyre.calls.promotion import (
+    Argument,
+    choose_types,
+    results_that_are_masks,
+    with_numbers_rounded,
+)
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
@@ -82,6 +87,7 @@ def _bind_and_queue(
     elif needs_domain(op):
         require_defined(op, domain_of(op))
     arguments = with_numbers_rounded(op, ports, arguments)
+    masks = results_that_are_masks(op, ports, arguments, chosen)
     chosen |= choose_types(op, ports, arguments, chosen)
     settings = settled(op, tuple(chosen.items()))
     types = [op.input_type(port, chosen) for port in ports]
@@ -129,6 +135,8 @@ def _bind_and_queue(
         if observer:
             others = {name: value for name, value in given.items() if name != ports[0].name}
             observer.viewed(made[0], operands[0], Step(asked, others))
+    for k in masks:
+        made[k] = _standard(op, "astype", made[k], Type.BOOL)
     return made, outputs
 
 

@@ -18,6 +18,14 @@ from vyre.spec.definition import Definition, Port, Setting
 
 Argument = Resident | HostValue
 
+_SELECTING = frozenset({
+    *("tensor.max", "tensor.min", "tensor.maximum", "tensor.minimum", "tensor.clamp"),
+    *("tensor.abs", "tensor.relu", "collection.sort", "collection.sort_pairs", "collection.merge"),
+    *("collection.merge_pairs", "collection.unique", "collection.distinct", "collection.runs"),
+    "collection.deduplicate",
+})  # fmt: skip
+"""The ops that lack Bool, and whose results of an operand's type are among its elements."""
+
 
 def is_weak(argument: Argument) -> bool:
     """Returns whether an argument is a Python number or list, or stands for one in a trace."""
@@ -82,6 +90,26 @@ def choose_types(
         elif type is not Type.BOOL and op.elementwise and _does_arithmetic(op):
             _require_a_number(op, users[name])
     return chosen
+
+
+def results_that_are_masks(
+    op: Definition,
+    ports: Sequence[Port],
+    arguments: Sequence[Argument],
+    settings: Mapping[str, Setting],
+) -> list[int]:
+    """Returns the positions of the results that hold Bool operands' elements as integers.
+
+    They must become Bool again, or they would index as the positions 0 and 1.
+    """
+    if op.key == "collection.reduce@2":
+        selects = settings.get("op", "sum") not in ("sum", "count") and "dtype" not in settings
+        return [0] if selects and own_type(arguments[0]) is Type.BOOL else []
+    if op.id not in _SELECTING:
+        return []
+    pairs = [*zip(ports, arguments, strict=True)]
+    numeric = {port.type for port, each in pairs if own_type(each) is not Type.BOOL}
+    return [k for k, port in enumerate(op.outputs) if port.type in op.types.keys() - numeric]
 
 
 def choose_type(op: Definition, variable: str, arguments: Sequence[Argument]) -> Type:
