@@ -9,7 +9,7 @@ import time
 import uuid
 import zlib
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import count
@@ -45,6 +45,10 @@ _sessions: dict[str, tuple[Any, ExitStack]] = {}
 class Gone(VyreError):
     """All the workers that could run a task have left the cluster."""
 
+    def __init__(self, workers: Collection[str]) -> None:
+        super().__init__("the workers of an adapter have left", "start them again")
+        self.workers = workers
+
 
 def own_adapter(backend: object, rank: Rank) -> str | None:
     """Returns the adapter for a worker: a host's best adapters are assigned round-robin by rank.
@@ -74,24 +78,26 @@ class Cluster(Generic[S]):
         calls: Iterable[tuple[Any, ...]],
         *,
         ahead: float = math.inf,
-        among: Collection[str] | None = None,
+        among: Sequence[Collection[str]] = (),
     ) -> Iterator[tuple[str, R]]:
         """Yields the worker's address and the result of each `task(session, *call)`, in order.
 
-        About `ahead` tasks are in flight for each worker. `among` restricts them to those workers.
+        About `ahead` tasks are in flight for each worker. `among` has, for each call, the workers
+        that may run it.
         """
         # Tasks whose keys share a name wait at the scheduler, and not behind a busy worker's.
-        name, workers, pending = f"vyre-{uuid.uuid4().hex}", among and [*among], deque[Any]()
+        name, pending = f"vyre-{uuid.uuid4().hex}", deque[Any]()
         for k, call in enumerate(calls):
             args = (__version__, self._token, self._setup, pickle.dumps((task, call)))
-            options = {"key": (name, k), "priority": -k, "workers": workers}
-            pending.append(self._client.submit(_run, *args, **options))
+            workers = among[k] if among else ()
+            options = {"key": (name, k), "priority": -k, "workers": [*workers] or None}
+            pending.append((self._client.submit(_run, *args, **options), workers))
             if len(pending) > ahead and len(pending) > ahead * len(self._client.nthreads()):
-                yield self._result(pending.popleft(), among)
+                yield self._result(*pending.popleft())
         while pending:
-            yield self._result(pending.popleft(), among)
+            yield self._result(*pending.popleft())
 
-    def _result(self, future: Any, among: Collection[str] | None) -> Any:
+    def _result(self, future: Any, among: Collection[str]) -> Any:
         from distributed import KilledWorker
 
         staffed = time.monotonic()
@@ -101,7 +107,7 @@ class Cluster(Generic[S]):
                     future.exception(timeout=1)
                     break
                 if among and not (self._client.nthreads().keys() & {*among}):
-                    raise Gone("the workers of an adapter have left", "start them again")
+                    raise Gone(among)
                 staffed = time.monotonic() if self._client.nthreads() else staffed
                 if time.monotonic() - staffed > TIMEOUT:
                     raise VyreError("the cluster has lost all its workers", "start some")

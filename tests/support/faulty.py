@@ -92,6 +92,13 @@ class LosingAtomics(Sound):
         return replace(program, steps=tuple(steps))
 
 
+class WrongInDoubles(Sound):
+    def dispatch(self, program, inputs, config):
+        outputs = super().dispatch(program, inputs, config)
+        is_wrong = program.inputs and program.inputs[0].type is ir.Type.F64
+        return [each[::-1] for each in outputs] if is_wrong else outputs
+
+
 class Declining(Sound):
     def rewrite(self, program):
         if "primitive.math.add@1" in program.name:

@@ -21,17 +21,21 @@ from vyre_conform.certification.tasks import (
     Strength,
     TaskResult,
     TaskRunner,
+    is_sound,
+    shares_of,
 )
 from vyre_conform.library import STANDARD, Library
 
 STRENGTHS = {
     "fast": Strength(10_000, 5, claims=False),
-    "standard": Strength(1_000_000, 50, claims=True),
-    "legendary": Strength(100_000_000, 200, claims=True, ranges=4, exhaustive=True),
+    "standard": Strength(1_000_000, 50, claims=True, shares=16),
+    "legendary": Strength(100_000_000, 200, claims=True, ranges=4, exhaustive=True, shares=16),
 }
 _LEVELS = {"integer": ("L1", "L2", "L3", "L4"), "float": ("L1f", "L2f"), "approximate": ("L1a",)}
 
 _Map = Callable[..., Iterator[tuple[str, TaskResult]]]
+_Share = tuple[int, int, int]
+"""The indexes of an op, of one of its records, and of a share of that record's settings."""
 _Range = tuple[int, int, int, int]
 """The indexes of an op, of one of its records, of one of that record's laws, and of a range."""
 
@@ -46,6 +50,7 @@ def certify(
     library: Library = STANDARD,
     seed: int = 0,
     deadline: float = 60,
+    resume: bool = False,
     progress: Callable[[str], object] = lambda _: None,
 ) -> certificate.Certificate:
     """Tests a backend, and returns its certificate as a dict for `json.dump`.
@@ -56,7 +61,8 @@ def certify(
     `library` holds their answer keys. `strength` is "fast", "standard" or "legendary", and `seed`
     seeds the witnesses and random programs. `progress` is called with the name of each step. With
     `scheduler`, a Dask scheduler's address or a Client, the workers share the tasks, each on its
-    own adapter.
+    own adapter. With `resume`, a task is not repeated if an earlier run passed it with the same
+    op, backend, driver, strength and seed.
 
     A wrong result, a crash or a hang is recorded in the certificate. Raises VyreError for an
     invalid argument, or if the backend cannot be opened.
@@ -68,7 +74,7 @@ def certify(
     ops = with_domains(vyre.ops.get("tensor.add").home()) if specs is None else list(specs)
     if not ops or not all(isinstance(op, vyre.OpSpec) for op in ops):
         raise VyreError("there are no ops to certify", "pass OpSpecs, as ops.specs() gives them")
-    job = Job(backend, adapter, ops, library, effort, seed, deadline)
+    job = Job(backend, adapter, ops, library, effort, seed, deadline, resume)
     with _runners(job, scheduler) as spread:
         results = _Results(job, spread, progress)
         while not results.complete():
@@ -112,38 +118,59 @@ class _Results:
     """Collects the results of a certification's tasks."""
 
     def __init__(self, job: Job, spread: _Map, progress: Callable[[str], object]) -> None:
-        self._ops, self._ranges = job.ops, job.effort.ranges
+        self._ops, self._effort = job.ops, job.effort
         self._spread, self._progress = spread, progress
         self._by_op: dict[int, TaskResult] = {}
+        self._by_share: dict[_Share, TaskResult] = {}
         self._by_range: dict[_Range, TaskResult] = {}
         self._workers: dict[BackendInfo, set[str]] = {}
         self.by_adapter: dict[BackendInfo, TaskResult] = {}
 
     def complete(self) -> bool:
         """Runs the missing tasks. Returns False if an adapter left, whose work must be repeated."""
+        try:
+            self._run_ops()
+            self._run_invariants()
+        except cluster.Gone as gone:
+            lost = next(x for x, workers in self._workers.items() if workers == gone.workers)
+            del self._workers[lost]
+            self._by_op = {k: x for k, x in self._by_op.items() if x.about != lost}
+            self._by_share = {k: x for k, x in self._by_share.items() if x.about != lost}
+            self._by_range = {k: x for k, x in self._by_range.items() if x.about != lost}
+            return False
+        return True
+
+    def _run_ops(self) -> None:
         ops = self._ops
         # The longest go first, so that no worker is left with one at the end.
         missing = sorted({*range(len(ops))} - {*self._by_op}, key=lambda k: -_weight(ops[k]))
         self._gather(self._by_op, TaskRunner.op, {k: (k,) for k in missing})
+        # A record speaks of one adapter. Until a second is seen, any worker may be on the first.
+        while calls := dict(self._missing_shares()):
+            own = [self._workers[self._by_op[k].about] for k, _, _ in calls]
+            self._gather(self._by_share, TaskRunner.share, calls, own * (len(self._workers) > 1))
+            self._by_share = {
+                key: x for key, x in self._by_share.items() if x.about == self._by_op[key[0]].about
+            }
         self._gather(self._by_range, TaskRunner.witnesses, dict(self._missing_ranges()))
-        ran = {ops[k].id for k, piece in self._by_op.items() if not piece.records[0]["unsupported"]}
+
+    def _run_invariants(self) -> None:
+        records = self._merged().items()
+        ran = {self._ops[k].id for (k, r), x in records if not (r or x["unsupported"])}
         engines = [id for id, engine in ENGINES.items() if ran >= {*engine.ops}]
         for about in sorted(self._workers.keys() - self.by_adapter, key=str):
             self._progress("invariants")
-            try:
-                ((_, piece),) = self._spread(
-                    TaskRunner.adapter, [(engines,)], among=self._workers[about]
-                )
-            except cluster.Gone:
-                del self._workers[about]
-                self._by_op = {k: x for k, x in self._by_op.items() if x.about != about}
-                self._by_range = {k: x for k, x in self._by_range.items() if x.about != about}
-                return False
-            self.by_adapter[about] = piece
-        return True
+            results = self._spread(TaskRunner.adapter, [(engines,)], among=[self._workers[about]])
+            ((_, self.by_adapter[about]),) = results
 
-    def _gather(self, pieces: dict[Any, TaskResult], task: object, calls: dict[Any, Any]) -> None:
-        results = self._spread(task, calls.values())
+    def _gather(
+        self,
+        pieces: dict[Any, TaskResult],
+        task: object,
+        calls: dict[Any, Any],
+        among: Sequence[set[str]] = (),
+    ) -> None:
+        results = self._spread(task, calls.values(), among=among)
         for key, (index, *_) in calls.items():
             self._progress(self._ops[index].label)
             worker, pieces[key] = next(results)
@@ -152,23 +179,45 @@ class _Results:
                 problem = "the workers run different backends: " + " and ".join(sorted(backends))
                 raise VyreError(problem, "name one, and install one version of it everywhere")
 
+    def _missing_shares(self) -> Iterator[tuple[_Share, tuple[object, ...]]]:
+        for k, piece in self._by_op.items():
+            for r, (track, shares) in enumerate(shares_of(self._ops[k], self._effort).items()):
+                for share in range(1, len(shares)):
+                    if (k, r, share) not in self._by_share:
+                        yield (k, r, share), (k, piece.records[r]["hash"], track, share)
+
     def _missing_ranges(self) -> Iterator[tuple[_Range, tuple[object, ...]]]:
         for k, piece in self._by_op.items():
             for r, record in enumerate(piece.records):
-                sound = not record["failures"] and not record["unsupported"]
-                for c, claim in enumerate(piece.claims[r] if sound else ()):
-                    for part in range(1, self._ranges):
+                for c, claim in enumerate(piece.claims[r] if is_sound(record) else ()):
+                    for part in range(1, self._effort.ranges):
                         if (k, r, c, part) not in self._by_range:
-                            yield (k, r, c, part), (k, claim, part)
+                            yield (k, r, c, part), (k, record["hash"], claim, part)
+
+    def _merged(self) -> dict[tuple[int, int], dict[str, Any]]:
+        """Returns each record of each op, with the results of all its shares."""
+        records = {
+            (k, r): record
+            for k, piece in sorted(self._by_op.items())
+            for r, record in enumerate(deepcopy(piece.records))
+        }
+        for (k, r, _), piece in sorted(self._by_share.items()):
+            record, (later,) = records[k, r], piece.records
+            for key in ("cases", "goldens", "failures"):
+                record[key] += later[key]
+            declined = record["unsupported"] or later["unsupported"]
+            record["unsupported"] = None if record["failures"] else declined
+            if errors := [each["ulp"] for each in (record, later) if "ulp" in each]:
+                record["ulp"] = max(errors, key=lambda each: each["worst"])
+        return records
 
     def records(self, adapters: Sequence[BackendInfo]) -> list[dict[str, Any]]:
         """Returns the ops' records, with each one's adapter and each law's witnesses by adapter."""
-        records: dict[tuple[int, int], dict[str, Any]] = {}
-        for k, piece in sorted(self._by_op.items()):
-            for r, record in enumerate(deepcopy(piece.records)):
-                records[k, r] = record | {"adapter": adapters.index(piece.about)}
-                for law in record["laws"]:
-                    law["by_adapter"] = [law["witnesses"] * (x == piece.about) for x in adapters]
+        records = self._merged()
+        for (k, _), record in records.items():
+            record["adapter"] = adapters.index(about := self._by_op[k].about)
+            for law in record["laws"]:
+                law["by_adapter"] = [law["witnesses"] * (x == about) for x in adapters]
         for (k, r, c, _), piece in sorted(self._by_range.items()):
             record, (later,) = records[k, r], piece.records
             record["failures"] += later["failures"]
@@ -182,8 +231,8 @@ class _Results:
         """Returns each invariant with its failures. Those of the backend name their adapter, if
         there are several.
         """
-        tasks = (*sorted(self._by_op.items()), *sorted(self._by_range.items()))
-        pieces = [*(piece for _, piece in tasks), *self.by_adapter.values()]
+        tasks: list[dict[Any, TaskResult]] = [self._by_op, self._by_share, self._by_range]
+        pieces = [*(each[key] for each in tasks for key in sorted(each)), *self.by_adapter.values()]
         several, found = len(self.by_adapter) > 1, []
         statements = STATEMENTS | {id: engine.statement for id, engine in ENGINES.items()}
         for id, statement in statements.items():

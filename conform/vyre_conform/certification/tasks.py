@@ -1,14 +1,16 @@
-"""The tasks that certification runs on one adapter: an op, a range of witnesses, or invariants."""
+"""The tasks that certification runs on one adapter: a part of an op's checks, or invariants."""
 
+import pickle
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import vyre
-from vyre import cluster
+from vyre import cache, cluster
 from vyre.backends import selection
 from vyre.errors import NotCompiled, Unsupported
 from vyre.frontend.settings import output_types
@@ -41,6 +43,8 @@ class Strength(NamedTuple):
     """A law's witnesses are divided into this many ranges, each with its own seed."""
     exhaustive: bool = False
     """Whether every combination of settings runs in every form, however many there are."""
+    shares: int = 1
+    """The settings of an op with passes are dealt into this many tasks for each track."""
 
 
 @dataclass
@@ -55,6 +59,13 @@ class TaskResult:
     declined: dict[str, str] = field(default_factory=dict)
     """Why the backend would not run an invariant's programs."""
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether nothing failed, and nothing was declined."""
+        return (
+            all(map(is_sound, self.records)) and not any(self.broken.values()) and not self.declined
+        )
+
 
 @dataclass(frozen=True)
 class Job:
@@ -67,6 +78,7 @@ class Job:
     effort: Strength
     seed: int
     deadline: float
+    resume: bool = False
 
     @contextmanager
     def runner(self, rank: cluster.Rank = cluster.FIRST) -> Iterator["TaskRunner"]:
@@ -85,32 +97,63 @@ class TaskRunner:
     backend: Isolated
 
     def op(self, index: int) -> TaskResult:
-        """Checks an op, with the first range of each law's witnesses. It has a record for each
-        track.
+        """Checks an op in the first share of its settings, with the first range of each law's
+        witnesses. The result has a record for each track.
         """
+        hash = certificate.op_hash(self.job.ops[index])
+        return self._kept(hash, partial(self._op, index, hash))
+
+    def share(self, index: int, hash: str, track: str, share: int) -> TaskResult:
+        """Checks parity in a later share of a track's settings."""
+        return self._kept((hash, track, share), partial(self._share, index, track, share))
+
+    def witnesses(self, index: int, hash: str, claim: Claim, part: int) -> TaskResult:
+        """Tests a later range of a law's witnesses. The record has only `laws` and `failures`."""
+        return self._kept((hash, claim, part), partial(self._witnesses, index, claim, part))
+
+    def adapter(self, engines: Sequence[str]) -> TaskResult:
+        """Checks the invariants that concern no particular op, and those of the named engines."""
+        piece = TaskResult(self.backend.about)
+        return self._with_invariants(piece, OF_AN_ADAPTER | {id: _engine(id) for id in engines})
+
+    def _kept(self, task: object, run: Callable[[], TaskResult]) -> TaskResult:
+        """Keeps a sound result on disk, where a run that resumes finds it."""
+        job, about = self.job, self.backend.about
+        setting = vyre.__version__, about._replace(place=""), job.effort, job.seed
+        key = repr((setting, task)).encode()
+        if job.resume and (kept := cache.load("certification", key)):
+            found: TaskResult = pickle.loads(kept)
+            return replace(found, about=about)
+        if (piece := run()).is_sound:
+            cache.store("certification", key, pickle.dumps(piece))
+        return piece
+
+    def _op(self, index: int, hash: str) -> TaskResult:
         piece = TaskResult(self.backend.about)
         subject = Subject(self.job.ops[index], self.job.library)
         claims = [*verdicts.claims(subject.op, subject.rules.laws)]
         for track, everywhere in _by_track(subject.op, self.job.effort).items():
             own = [each for each in claims if each[1] in everywhere]
-            piece.records.append(self._record(index, subject, track, everywhere, own))
+            piece.records.append(self._record(index, hash, subject, track, everywhere, own))
             piece.claims.append(own)
         ran = [subject] * (not piece.records[0]["unsupported"])
         return self._with_invariants(piece, OF_AN_OP, ran)
 
-    def witnesses(self, index: int, claim: Claim, part: int) -> TaskResult:
-        """Tests a later range of a law's witnesses. The record has only `laws` and `failures`."""
+    def _share(self, index: int, track: str, share: int) -> TaskResult:
+        subject = Subject(self.job.ops[index], self.job.library)
+        record = {"id": subject.op.id, "track": track} | _nothing_run()
+        with _recording(record, "parity"):
+            self._compare(record, subject, shares_of(subject.op, self.job.effort)[track][share])
+        checks = {id: OF_AN_OP[id] for id in ("I3", "I13")}
+        return self._with_invariants(TaskResult(self.backend.about, [record]), checks)
+
+    def _witnesses(self, index: int, claim: Claim, part: int) -> TaskResult:
         record: dict[str, Any] = {"laws": [], "failures": []}
         try:
             self._judge(record, index, claim, part)
         except (BackendFailure, Unsupported) as error:
             record["failures"].append(_failure("law", f"fails, because {error.problem}"))
         return self._with_invariants(TaskResult(self.backend.about, [record]), {})
-
-    def adapter(self, engines: Sequence[str]) -> TaskResult:
-        """Checks the invariants that concern no particular op, and those of the named engines."""
-        piece = TaskResult(self.backend.about)
-        return self._with_invariants(piece, OF_AN_ADAPTER | {id: _engine(id) for id in engines})
 
     def _with_invariants(
         self, piece: TaskResult, checks: Mapping[str, Check], subjects: Sequence[Subject] = ()
@@ -141,56 +184,91 @@ class TaskRunner:
     def _record(
         self,
         index: int,
+        hash: str,
         subject: Subject,
         track: str,
         everywhere: Sequence[dict[str, Setting]],
         claims: Sequence[Claim],
     ) -> dict[str, Any]:
-        op, approximate = subject.op, track == "approximate"
-        failures: list[dict[str, Any]] = []
+        op = subject.op
         record: dict[str, Any] = {
             "id": op.id,
             "version": op.version,
             **({"domain": str(op.domain)} if op.domain else {}),
             "summary": op.summary,
-            "hash": certificate.op_hash(op),
+            "hash": hash,
             "track": track,
             "oracle": "reference" if subject.reference else "interpreter",
             "types": list(dict.fromkeys(types_name(op, each) for each in everywhere)),
-            "unsupported": None,
-            "cases": 0,
-            "goldens": 0,
-            "laws": [],
-            "failures": failures,
+            **_nothing_run(),
         }
-        check = "parity"
-        try:
-            samples = min(self.job.effort.witnesses, _MOST_SAMPLES) * approximate
-            parity = check_parity(
-                self.backend,
-                subject,
-                everywhere=everywhere,
-                samples=samples,
-                alone=True,
-                exhaustive=self.job.effort.exhaustive,
-            )
-            record |= {"cases": parity.cases, "goldens": parity.goldens}
-            record |= {"ulp": {"declared": op.ulp, "worst": parity.worst}} if approximate else {}
-            failures += [_failure(x.check, x.message, x.case) for x in parity.mismatches]
-            if parity.declined:
-                raise Unsupported(parity.declined, "use another backend")
-            check = "law"
-            for claim in () if failures else claims:
+        with _recording(record, "parity"):
+            self._compare(record, subject, shares_of(op, self.job.effort)[track][0], first=True)
+        with _recording(record, "law"):
+            for claim in claims if is_sound(record) else ():
                 self._judge(record, index, claim, 0)
-            check = "composition"
-            for theorem in () if failures else self.backend.run(_composed, index, everywhere[0]):
-                failures.append(_failure(check, f"breaks a theorem: {theorem}"))
-        except Unsupported as error:
-            # What had gone wrong before the backend declined the op still counts.
-            record["unsupported"] = None if failures else error.problem
-        except BackendFailure as crash:
-            failures.append(_failure(check, f"fails, because {crash.problem}"))
+        with _recording(record, "composition"):
+            broken = self.backend.run(_composed, index, everywhere[0]) if is_sound(record) else ()
+            record["failures"] += [
+                _failure("composition", f"breaks a theorem: {x}") for x in broken
+            ]
         return record
+
+    def _compare(
+        self,
+        record: dict[str, Any],
+        subject: Subject,
+        share: Sequence[dict[str, Setting]],
+        *,
+        first: bool = False,
+    ) -> None:
+        effort, approximate = self.job.effort, record["track"] == "approximate"
+        parity = check_parity(
+            self.backend,
+            subject,
+            everywhere=share,
+            samples=min(effort.witnesses, _MOST_SAMPLES) * approximate,
+            alone=True,
+            exhaustive=effort.exhaustive,
+            every_golden=first,
+        )
+        record |= {"cases": parity.cases, "goldens": parity.goldens}
+        record |= (
+            {"ulp": {"declared": subject.op.ulp, "worst": parity.worst}} if approximate else {}
+        )
+        record["failures"] += [_failure(x.check, x.message, x.case) for x in parity.mismatches]
+        if parity.declined:
+            raise Unsupported(parity.declined, "use another backend")
+
+
+def is_sound(record: Mapping[str, Any]) -> bool:
+    """Returns whether a record has no failure, and the backend did not decline its op."""
+    return not record["failures"] and not record.get("unsupported")
+
+
+def shares_of(op: vyre.OpSpec, effort: Strength) -> dict[str, list[list[dict[str, Setting]]]]:
+    """Returns the settings of each task, by track. The first of a track has its defaults."""
+    count = 1 if op.elementwise else effort.shares
+    return {
+        track: [everywhere[k::count] for k in range(min(count, len(everywhere)))]
+        for track, everywhere in _by_track(op, effort).items()
+    }
+
+
+def _nothing_run() -> dict[str, Any]:
+    return {"unsupported": None, "cases": 0, "goldens": 0, "laws": [], "failures": []}
+
+
+@contextmanager
+def _recording(record: dict[str, Any], check: str) -> Iterator[None]:
+    """Notes in the record if the backend declines a check, or crashes in it."""
+    try:
+        yield
+    except Unsupported as error:
+        # What had gone wrong before the backend declined the op still counts.
+        record["unsupported"] = None if record["failures"] else error.problem
+    except BackendFailure as crash:
+        record["failures"].append(_failure(check, f"fails, because {crash.problem}"))
 
 
 def _by_track(op: vyre.OpSpec, effort: Strength) -> dict[str, list[dict[str, Setting]]]:

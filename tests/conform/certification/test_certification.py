@@ -10,7 +10,7 @@ import vyre
 from tests.support import faulty
 from vyre import ops
 from vyre_conform import cases, certify
-from vyre_conform.certification import certificate, invariants
+from vyre_conform.certification import certificate, grading, invariants, tasks
 from vyre_conform.certification.invariants import STORED
 
 ADD, XOR = ops.get("primitive.math.add"), ops.get("primitive.bitwise.xor")
@@ -152,3 +152,36 @@ def test_a_stored_certificate_shows_the_librarys_invariants_apart():
     assert "of the library: 3 of 3 hold (I6, I9, I15)" in text
     backend, library = certificate.to_html(made).split("Invariants of the library")
     assert ("<th>I6<" in backend, "<th>I6<" in library, "<th>I7<" in backend) == (False, True, True)
+
+
+@pytest.mark.slow
+def test_the_shares_of_an_ops_settings_make_the_records_of_one_task(monkeypatch):
+    def verdicts(shares):
+        effort = grading.STRENGTHS["standard"]._replace(shares=shares)
+        monkeypatch.setitem(grading.STRENGTHS, "standard", effort)
+        made = certify(faulty.WrongInDoubles, ops.get("tensor.transpose"))
+        return made["ops"], [each["level"] for each in made["tracks"].values()], broken(made)
+
+    monkeypatch.setattr(tasks, "OF_AN_ADAPTER", {})
+    assert (whole := verdicts(1)) == verdicts(16)
+    assert whole[1:] == (["L3", None, None], {"I13"})
+
+
+def test_a_resumed_run_repeats_only_what_failed_or_has_changed(tmp_path, monkeypatch):
+    def run(specs, **options):
+        ran.clear()
+        return certify(faulty.OneBit, specs, "fast", **options)["ops"]
+
+    ran, check = [], tasks.TaskRunner._op
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(tasks.TaskRunner, "_op", lambda *x: ran.append(x[1]) or check(*x))
+    monkeypatch.setattr(tasks, "OF_AN_ADAPTER", {})
+    first = run([ADD, XOR])
+    assert (run([ADD, XOR], resume=True), ran) == (first, [0])
+    for specs, options in (
+        ([XOR], {}),
+        ([XOR], {"resume": True, "seed": 1}),
+        ([replace(XOR, kernel="b ^ a")], {"resume": True}),
+    ):
+        run(specs, **options)
+        assert ran == [0]

@@ -35,6 +35,9 @@ def certify(
     html: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
     sign: Annotated[Path | None, typer.Option(metavar="KEY", help=f"Sign with {_KEY}.")] = None,
     deadline: Annotated[float, typer.Option(min=1, help="Seconds for each dispatch.")] = 60,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Keep what an earlier run of this backend passed.")
+    ] = False,
     specs: SpecsOption = None,
     backend: common.BackendOption = None,
     adapter: common.AdapterOption = None,
@@ -59,6 +62,7 @@ def certify(
             adapter=adapter,
             library=library,
             deadline=deadline,
+            resume=resume,
             scheduler=scheduler,
             progress=status.update,
         )
