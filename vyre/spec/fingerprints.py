@@ -7,6 +7,8 @@ from functools import lru_cache
 from vyre.spec.contracts import arithmetic_of
 from vyre.spec.definition import Definition
 
+_NOT_COMPILED = ("catalog", "laws", "proofs")
+
 
 @lru_cache(1024)
 def fingerprint(op: Definition) -> bytes:
@@ -15,6 +17,6 @@ def fingerprint(op: Definition) -> bytes:
     for each in reached:
         others = map(each.resolve, each.dependencies)
         reached += [other for other in others if other not in reached]
-    names = [field.name for field in fields(op) if field.name not in ("catalog", "proofs")]
+    names = [field.name for field in fields(op) if field.name not in _NOT_COMPILED]
     said = [[arithmetic_of(each), *(getattr(each, name) for name in names)] for each in reached]
     return hashlib.sha256(repr(said).encode()).digest()

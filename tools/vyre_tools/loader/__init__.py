@@ -26,7 +26,7 @@ from vyre.spec.source import KernelError
 from vyre_conform.cases import specialisations
 from vyre_conform.laws.inference import complete
 from vyre_tools.cache_keys import fingerprint
-from vyre_tools.loader import replaced
+from vyre_tools.loader import generated, replaced
 from vyre_tools.loader.domains import FOLDER, DomainFile
 from vyre_tools.loader.findings import output_path
 from vyre_tools.loader.helpers import Helpers, Merged
@@ -66,7 +66,7 @@ def load_catalog(
     """Returns the ops and domains below `root`, or raises Rejected with all their faults.
 
     For a pack, `parent` is the standard catalog. Without `check_laws`, laws may be missing or
-    wrong.
+    wrong. A standard op or domain is not compiled again while it equals its generated one.
     """
     found = sorted(filter(is_meant_as_toml, root.rglob("*")))
     paths = [path for path in found if path.name.casefold() == FILE_NAME]
@@ -102,7 +102,8 @@ def load_catalog(
         entry.op = catalog.add(entry.op)
     usable = {entry.document.path for entry in compilable}
     unusable = {path.relative_to(root) for path in paths if path not in usable}
-    sound = [e for e in compilable if _check_dependencies(e, unusable) and _compiles(e)]
+    linked = (entry for entry in compilable if _check_dependencies(entry, unusable))
+    sound = [entry for entry in linked if generated.has(entry.op) or _compiles(entry)]
     for entry in sound:
         if wrong := meaning_faults(entry.op):
             entry.document.faults += _located(entry, Rejected(wrong))
@@ -110,7 +111,7 @@ def load_catalog(
             entry.op = catalog.add(_with_laws(entry))
     faults += helpers.faults + [fault for entry in entries for fault in entry.document.faults]
     for each in domains if not faults else ():
-        if each.spec:
+        if each.spec and not generated.has_domain(each.spec, catalog):
             each.check(catalog)
     faults += [fault for each in domains for fault in each.document.faults]
     if faults := [fault for fault in faults if check_laws or not is_about_laws(fault)]:
