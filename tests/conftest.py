@@ -91,6 +91,7 @@ def with_small_bindings(kind):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     paths = {kind: [TESTS / name for name in names] for kind, names in QUICK_ON.items()}
+    sweeps.mark_slow_cases(items)
     sweeps.mark_repetitions(items, DEVICES, paths)
     if adapter_number("lavapipe"):
         sweeps.mark_interpreted_twins([x for x in items if x.path.parent.name in OF_KERNELS])

@@ -18,7 +18,7 @@ from vyre.errors import TooLarge, Unsupported
 from vyre.frontend.settings import find_variant, variants_for
 from vyre.ir import Program
 from vyre.ir.passes.debugging import without_debugging
-from vyre.ir.types import Lanes
+from vyre.ir.types import INTEGERS, Lanes
 from vyre.plan.forms import Form, best_form, within_limits
 from vyre.spec.definition import Setting
 from vyre_conform import cases
@@ -40,7 +40,6 @@ _WINDOWED = 40
 _WITHOUT_REFERENCE = 8
 """The interpreter, which is slow, stands in for a missing reference in one swept case of these."""
 _SHORT_LENGTHS = (0, 1, 257)
-_SAMPLED_LENGTHS = (*_SHORT_LENGTHS, 3, 4095, 70_001)
 
 
 @dataclass(frozen=True)
@@ -92,6 +91,7 @@ def check_parity(
     alone: bool = False,
     exhaustive: bool = False,
     swept: Sequence[dict[str, Setting]] = (),
+    every_golden: bool = True,
 ) -> Parity:
     """Runs every form of an op in each of the settings, which by default change one at a time.
 
@@ -101,7 +101,7 @@ def check_parity(
     also gets a case of `samples` random operands. Only the first mismatch of each
     choice of settings is kept. A variant for a CPU or for hardware floats runs on the backend cpu,
     and one for tensor cores on the interpreter, unless this backend has those too; with `alone`,
-    it is left out instead.
+    it is left out instead. The reference is held to `every_golden`, or to those of these settings.
     """
     everywhere = everywhere or cases.specialisations(subject.op, exhaustive=False)
     covering, trials = cases.covering_settings(subject.op, MOST_COMBINATIONS), []
@@ -112,43 +112,36 @@ def check_parity(
             trials.append(_Trial(settings, forms, samples=samples, swept=settings in swept))
         else:
             trials.append(_as_called(backend, subject.op, settings))
-    return _run(backend, subject, trials, every_golden=True)
+    return _run(backend, subject, trials, every_golden=every_golden)
 
 
 def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
-    """Makes every kind of check that `check_parity` makes, but gives the backend few programs.
+    """Makes every kind of check that `check_parity` makes, but compiles few programs.
 
-    Their number does not depend on how many types the op has. The default settings run in each
-    variant, and one other choice of settings runs short cases in another workgroup size. The
-    interpreter runs the goldens of every type, and the short cases of any variant that this op
-    shares with an earlier one, or that needs tensor cores which the backend lacks.
+    The backend runs the default settings in each variant that this op does not share with an
+    earlier one. One other choice of settings runs short cases in another workgroup size: on the
+    backend for a map of integers, and otherwise on the interpreter. That also runs the variants
+    for other GPUs, and the goldens of an elementwise op in every type.
     """
     op = subject.op
     default, other = sampled_settings(op)
     forms = _forms(backend, op, default)
-    variants = [each for each in forms if not each.size]
-    shared = [
-        each for each in variants if each.elsewhere == "reference" or _is_repeated(op, each.variant)
-    ]
+    variants = [each for each in forms if not each.size and not _is_repeated(op, each.variant)]
     sizes = [each for each in forms if each.size and not each.variant]
-    # An op with a layout is cut into the same windows in every domain as it is on plain numbers.
-    lengths = _SHORT_LENGTHS if op.domain and op.shaped and op.window else _SAMPLED_LENGTHS
+    lengths = (*_SHORT_LENGTHS, 3, 4095, *[max(LENGTHS)] * bool(op.window or op.staged))
+    is_light = cases.is_map(op) and {*cases.input_types(op, other)} <= {*INTEGERS}
+    resized = _pick(op, sizes or forms[:1])._replace(elsewhere=None if is_light else "reference")
     trials = [
-        _Trial(default, [each for each in variants if each not in shared], lengths),
-        _Trial(other, [_pick(op, sizes or forms[:1])], _SHORT_LENGTHS, through_runtime=False),
+        _Trial(default, [each for each in variants if not each.elsewhere], lengths),
+        _Trial(other, [resized], _SHORT_LENGTHS, through_runtime=False),
     ]
-    trials += [
-        _Trial(
-            default,
-            [each._replace(elsewhere=each.elsewhere or "reference")],
-            _SHORT_LENGTHS,
-            through_runtime=False,
-        )
-        for each in shared
-    ]
+    for form in (each for each in variants if each.elsewhere):
+        variant = find_variant(op, form.variant)
+        moved = form._replace(elsewhere="cpu" if variant and variant.is_for_cpus else "reference")
+        trials.append(_Trial(default, [moved], _SHORT_LENGTHS, through_runtime=False))
     trials += [
         _Trial(each, [_Form(elsewhere="reference")], lengths=(), through_runtime=False)
-        for each in cases.covering_settings(op)
+        for each in (cases.covering_settings(op) if op.elementwise else ())
     ]
     return _run(backend, subject, trials)
 

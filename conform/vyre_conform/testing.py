@@ -36,7 +36,7 @@ class OpTests:
             op = [x for spec in catalog.domains().values() for x in ops_over(catalog, spec, [op])][
                 -1
             ]
-        _check(op, self.library)
+        _check(op, self.library, on_backend=not op.replaced_by)
 
 
 class DomainTests:
@@ -51,7 +51,7 @@ class DomainTests:
         ops = ops_over(self.catalog, self.catalog.domains()[self.name], self.catalog.reachable())
         assert ops
         for op in (op for op in ops if op.elementwise or op.domain == ops[0].domain):
-            _check(op, self.library)
+            _check(op, self.library, on_backend=op.elementwise and op.domain == ops[0].domain)
 
 
 def check_everything(op: vyre.OpSpec, library: Library) -> None:
@@ -65,25 +65,24 @@ def check_everything(op: vyre.OpSpec, library: Library) -> None:
         assert verdict.status != "refuted", f"{op.label} {verdict.problem}"
 
 
-def _check_a_sample(op: vyre.OpSpec, library: Library) -> None:
-    """Asserts parity and laws for a sample of the op's programs, since shaders are slow to compile.
+def _check(op: vyre.OpSpec, library: Library, *, on_backend: bool) -> None:
+    """The standard ops are so many that `make test` samples them. `make test-full` does not.
 
-    A replaced version has its successor's kernel, so it runs only on the interpreter.
+    In that sample, an op whose kernel another test gives the backend runs only on the interpreter.
     """
-    subject, (default, other) = Subject(op, library), sampled_settings(op)
-    with vyre.use("reference" if op.replaced_by else selection.current()):
-        if op.replaced_by:
-            _assert_parity(op, check_goldens(selection.current(), subject, covering_settings(op)))
-        else:
-            _assert_parity(op, check_sample(selection.current(), subject))
-        _assert_laws(op, library, [default, other] if op.elementwise else [default])
-
-
-def _check(op: vyre.OpSpec, library: Library) -> None:
-    """The standard ops are so many that `make test` samples them. `make test-full` does not."""
     program = op.program()
     assert vyre.ir.from_wire(vyre.ir.to_wire(program)) == program
-    (_check_a_sample if library is STANDARD else check_everything)(op, library)
+    if library is not STANDARD:
+        check_everything(op, library)
+        return
+    subject, (default, other) = Subject(op, library), sampled_settings(op)
+    with vyre.use(selection.current() if on_backend else "reference") as backend:
+        if on_backend:
+            _assert_parity(op, check_sample(backend, subject))
+        else:
+            chosen = covering_settings(op) if op.elementwise else [default]
+            _assert_parity(op, check_goldens(backend, subject, chosen))
+        _assert_laws(op, library, [default, other] if op.elementwise else [default])
 
 
 def _assert_parity(op: vyre.OpSpec, parity: Parity) -> None:

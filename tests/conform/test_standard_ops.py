@@ -8,7 +8,7 @@ from tests.support.sweeps import MOST_PROGRAMS
 from vyre_conform.cases import covering_settings, specialisations
 from vyre_conform.cases.domains import with_domains
 from vyre_conform.library import STANDARD
-from vyre_conform.parity import check_goldens, check_sample
+from vyre_conform.parity import check_goldens, check_parity, sampled_settings
 from vyre_conform.subject import Subject
 from vyre_conform.testing import check_everything
 from vyre_ops._catalog import CATALOG
@@ -27,7 +27,8 @@ def test_an_op_has_parity_in_every_form(op):
 
 
 def test_an_op_has_parity_on_cpu(op):
-    parity = check_sample(open_backend("cpu"), Subject(op, STANDARD))
+    subject = Subject(op, STANDARD)
+    parity = check_parity(open_backend("cpu"), subject, everywhere=sampled_settings(op))
     assert (parity.declined, parity.mismatches) == (None, [])
 
 

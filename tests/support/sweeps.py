@@ -20,6 +20,14 @@ def slow(*values, **options):
     return pytest.param(*values, marks=pytest.mark.slow, **options)
 
 
+def mark_slow_cases(items):
+    """Marks as slow each case with a parameter that its test's marker `slow_for` names."""
+    for item in items:
+        named = {each for marker in item.iter_markers("slow_for") for each in marker.args}
+        if named and named & {*item.callspec.id.split("-"), item.callspec.id}:
+            item.add_marker(pytest.mark.slow)
+
+
 def mark_repetitions(items, devices, quick_on):
     """Marks as slow the tests on a device that repeat what another test checks.
 

@@ -105,7 +105,7 @@ def test_a_packs_domain_needs_no_goldens_for_ops_that_are_newer_than_its_own(vyr
     arithmetic = {"element(x": "min(x, top)", "add(a, b": "max(a, b)", "mul(a, b": "min(a, b)"}
     functions = (f"def {head}, top):\n    return {body}\n" for head, body in arithmetic.items())
     write(Path(), "ONE = 100\n" + "".join(functions), "references/domains/bottleneck.py")
-    check = ("check", "tensor.sum@2", *PACK, "--backend", "reference")
+    check = ("check", "tensor.mul", *PACK, "--backend", "reference")
     assert "lacks goldens" in vyre_command(*check).err
-    assert vyre_command("freeze", "tensor.sum@1", *PACK).status == 0
+    assert vyre_command("freeze", "tensor.add", *PACK).status == 0
     assert "lacks goldens" not in vyre_command(*check).err
