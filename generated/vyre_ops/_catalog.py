@@ -5,6 +5,7 @@
 
 from vyre.authoring import Catalog, DomainSpec, OpSpec
 
+from ._helpers._full_products import FULL_PRODUCTS_KERNEL
 from ._helpers._modular import MODULAR_KERNEL
 from ._helpers._semiring import SEMIRING_KERNEL
 from ._helpers._wide_modular import WIDE_MODULAR_KERNEL
@@ -187,6 +188,7 @@ GENERATOR = primitive_root(p)
         },
         helpers={
             "semiring": SEMIRING_KERNEL,
+            "full_products": FULL_PRODUCTS_KERNEL,
             "wide_modular": WIDE_MODULAR_KERNEL,
             "modular": MODULAR_KERNEL,
         },
@@ -301,6 +303,7 @@ MODULUS, PRECISION, ZERO, ONE = p**k, k, 0, 1
         },
         helpers={
             "semiring": SEMIRING_KERNEL,
+            "full_products": FULL_PRODUCTS_KERNEL,
             "wide_modular": WIDE_MODULAR_KERNEL,
             "modular": MODULAR_KERNEL,
         },

@@ -46,7 +46,7 @@ state = private(U32, FIELDS)
 
 def peek():
     at = state[WORD] + state[BIT] // 32
-    return U32((U64(view(block, U32)[at + 1]) << 32 | U64(view(block, U32)[at])) >> U64(state[BIT] % 32))
+    return U32(bits_from(block, at, state[BIT] % 32))
 
 def take(count):
     value = peek() & (1 << count) - 1

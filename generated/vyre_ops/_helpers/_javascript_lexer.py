@@ -38,7 +38,7 @@ def learn_table():
     barrier()
 
 def full_symbol(at):
-    text = U32((U64(view(data, U32)[at // 4]) | U64(view(data, U32)[at // 4 + 1]) << 32) >> at % 4 * 8)
+    text = word_at(data, at)
     own = text & (1 << 8 * min(ahead(at), 3)) - 1 if batched else text
     symbol = symbol_at(at, own, [clues[own >> 8 * k & 255] & 255 for k in unroll(3)])
     if exact and corrections[at // 32] >> at & 1 != 0:

@@ -21,11 +21,8 @@ SLOTS = len(block) // 3 + 2 * RECORDS
 FIRST_SLOTS = SLOTS if batched else min(SLOTS, LISTED)
 FIRST_GUESS = 4 * min(len(block) + 64, 1 << 28 if batched else 1 << 20)
 
-def claim_sizes():
-    # A size that the block cannot have gets no room.
-    start, stop = span(global_id)
-    possible = 0 <= size_of(global_id) <= min(MAX_RATIO * I64(stop - start), LONGEST)
-    sizes[global_id] = U32(size_of(global_id)) if possible else 0
+def claim_room():
+    claim_sizes(MAX_RATIO)
     if batched and global_id == 0:
         ask_room(SLOTS)
 
@@ -56,7 +53,7 @@ LZ4_CONSTANTS = {"LISTED": 0x400000}
 
 LZ4_PASSES = (
     *RECORDS_PASSES,
-    KernelPass(kernel="claim_sizes", groups="ceil_div(RECORDS, group_size)"),
+    KernelPass(kernel="claim_room", groups="ceil_div(RECORDS, group_size)"),
     *SPREAD_PASSES,
     KernelPass(when="SERIAL", kernel="decode_blocks", groups="1 if LINKED else RECORDS"),
     *LZ4_PARSE_PASSES,

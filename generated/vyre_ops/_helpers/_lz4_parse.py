@@ -64,13 +64,43 @@ def read_usual(head, at):
     has_long_run, has_long_match = head & 0xF0 == 0xF0, head & 15 == 15
     run = (head >> 4 & 15) + (head >> 8 & 255 if has_long_run else 0)
     field = at + 1 + U32(has_long_run) + run
-    tail = five_bytes(field)
+    tail = five_bytes(data, field)
     copied = (head & 15) + (U32(tail) >> 16 & 255 if has_long_match else 0)
     following, next_head = field + 2 + U32(has_long_match), U32(tail >> U64(24 if has_long_match else 16))
     return run, copied + MIN_MATCH, U32(tail) & 0xFFFF, field, following, next_head, max(run, copied) < 15 + 255
 
-def five_bytes(at):
-    return (U64(view(data, U32)[at // 4 + 1]) << 32 | U64(view(data, U32)[at // 4])) >> U64(at % 4 * 8)
+def read_any(known, context, stop):
+    # Goes on from any phase, to the end of a sequence at most, and returns what is known then. A length
+    # goes on for as long as its bytes are 255. Each of those takes a call of its own.
+    phase, at, made, count, run, token, field, literals_end, offset = known
+    if phase == TOKEN:
+        token, at = data[at], at + 1
+        run = token >> 4
+        phase = LITERAL_LENGTH if run == 15 else LITERALS
+    if phase == LITERAL_LENGTH:
+        phase = LITERAL_LENGTH if data[at] == 255 and at < stop else LITERALS
+        run, at = add_capped(run, data[at]), at + 1
+    if phase == LITERALS:
+        field, literals_end = add_capped(min(at, LONGEST), run), add_capped(made, run)
+        offset = data[field] | data[field + 1] << 8
+        at, run = field + 2, (token & 15) + MIN_MATCH
+        if field == stop:
+            note(context, count, literals_end, literals_end, 0, field)
+            phase, count = DONE, count + 1
+        elif at > stop:
+            phase = CUT_SHORT
+        elif offset == 0 or offset > literals_end + context[0]:
+            phase = EARLY if offset else ZERO
+        else:
+            phase = MATCH_LENGTH if token & 15 == 15 else MATCH
+    if phase == MATCH_LENGTH:
+        phase = MATCH_LENGTH if data[at] == 255 and at < stop else MATCH
+        run, at = add_capped(run, data[at]), at + 1
+    if phase == MATCH:
+        made = add_capped(literals_end, run)
+        note(context, count, literals_end, made, offset, field)
+        count, phase = count + 1, TOKEN
+    return phase, at, made, count, run, token, field, literals_end, offset
 
 def parse_blocks():
     # SPREAD lanes read each block alike, and share its notes. The first speaks for them.
@@ -81,42 +111,16 @@ def parse_blocks():
         return
     start, stop = span(record)
     at, context, offset = start + read, context_of(record), data[field] | data[field + 1] << 8
-    head = U32(five_bytes(at))
-    # A length goes on for as long as its bytes are 255. Each of those takes a trip of its own.
+    head = word_at(data, at)
     for trip in range(TRIPS):
         plain, copied, distance, place, following, head, is_usual = read_usual(head, at)
         if phase == TOKEN and is_usual and following < stop and distance - 1 < add_capped(made, plain) + context[0]:
             note(context, count, add_capped(made, plain), add_capped(made, plain + copied), distance, place)
             at, made, count = following, add_capped(made, plain + copied), count + 1
         else:
-            if phase == TOKEN:
-                token, at = data[at], at + 1
-                run = token >> 4
-                phase = LITERAL_LENGTH if run == 15 else LITERALS
-            if phase == LITERAL_LENGTH:
-                phase = LITERAL_LENGTH if data[at] == 255 and at < stop else LITERALS
-                run, at = add_capped(run, data[at]), at + 1
-            if phase == LITERALS:
-                field, literals_end = add_capped(min(at, LONGEST), run), add_capped(made, run)
-                offset = data[field] | data[field + 1] << 8
-                at, run = field + 2, (token & 15) + MIN_MATCH
-                if field == stop:
-                    note(context, count, literals_end, literals_end, 0, field)
-                    phase, count = DONE, count + 1
-                elif at > stop:
-                    phase = CUT_SHORT
-                elif offset == 0 or offset > literals_end + context[0]:
-                    phase = EARLY if offset else ZERO
-                else:
-                    phase = MATCH_LENGTH if token & 15 == 15 else MATCH
-            if phase == MATCH_LENGTH:
-                phase = MATCH_LENGTH if data[at] == 255 and at < stop else MATCH
-                run, at = add_capped(run, data[at]), at + 1
-            if phase == MATCH:
-                made = add_capped(literals_end, run)
-                note(context, count, literals_end, made, offset, field)
-                count, phase = count + 1, TOKEN
-            head = U32(five_bytes(at))
+            known = phase, at, made, count, run, token, field, literals_end, offset
+            phase, at, made, count, run, token, field, literals_end, offset = read_any(known, context, stop)
+            head = word_at(data, at)
             if phase >= DONE:
                 break
         if AHEAD > 0 and trip % FETCH_EVERY == 0:

@@ -38,14 +38,10 @@ def keep_multiples(start, top, count):
         multiples[slot] = U32(domain.mul(factor, T(1 << bit))) * LOW_BITS
     barrier()
 
-def word_across(low, high, skipped):
-    # The word that starts `skipped` elements into `low`.
-    return low >> skipped * T.bits | high << 1 << 31 - skipped * T.bits
-
 def packed_terms(start, is_aligned):
     words, first = view(b, U32), start // PER_WORD
     places = [first + j * group_size + local_id for j in unroll(PACKED_WORDS)]
-    return [words[at] if is_aligned else word_across(words[at], words[at + 1], start % PER_WORD) for at in places]
+    return [words[at] if is_aligned else word_across(words[at], words[at + 1], start % PER_WORD * T.bits) for at in places]
 
 def add_packed_terms(totals, start, count, is_aligned):
     for k in range(count):
@@ -69,7 +65,7 @@ def deliver_packed(own, start, count):
     for j in unroll(PACKED_WORDS):
         place = j * group_size + local_id
         if place < whole:
-            view(product, U32)[ceil_div(start, PER_WORD) + place] = word_across(own[j], packed_line[place + 1], before)
+            view(product, U32)[ceil_div(start, PER_WORD) + place] = word_across(own[j], packed_line[place + 1], before * T.bits)
     if local_id < count - whole * PER_WORD:
         column = local_id if local_id < before else local_id + whole * PER_WORD
         product[start + column] = T(packed_line[column // PER_WORD] >> column % PER_WORD * T.bits)

@@ -29,6 +29,7 @@ PRODUCT_TILES_LAYOUT = """\
 tile_shapes = (64, 64, 1, 560, 1400), (32, 32, 4, 730, 1280), (8, 32, 8, 600, 1150), (32, 8, 8, 610, 1380), (8, 8, 16, 600, 1150), (1, 1, 128, 450, 1830)
 depth_runs, run_steps, piece_depth = ceil_div(depth, 128), ceil_div(min(depth, 128), 16), min(depth, 16384)
 tile_counts = [batches * ceil_div(rows, each[0]) * ceil_div(columns, each[1]) for each in tile_shapes]
+# Each tile has two ways. A workgroup adds up a `span` of runs itself, or it leaves them `apart`, as pieces.
 tile_times = [
     max(ceil_div(count * ceil_div(depth_runs, span), 132) * (steps + 2) * step, steps * latency)
     + 3000 * (span < depth_runs or apart) + apart * depth_runs * product_size // 450
@@ -47,6 +48,7 @@ part_times = [
 part_runs, panel_time = min(part_times)[1], 5000 + batches * (rows + columns) * depth // 400 + min(part_times)[0]
 plain_time = max(product_size * (depth + 3) // 400, min(depth, 128) * 150) + 3000 * (depth_runs > 1)
 patch_time = max(batches * ceil_div(rows, 4) * ceil_div(columns, 4) * (depth + 4) // 250, depth * 200)
+# Way 0 has no tiles. Then come the two ways of each tile, and last the patches.
 best_time, best_way = min([(time, k) for k, time in enumerate((panel_time if paneled else plain_time,) + tile_times + (patch_time,) * (depth <= 128))]) if depth * product_size else (0, 0)
 tiling, by_runs = ceil_div(best_way, 2), best_way != 0 and best_way % 2 == 0
 tile_shape = (tile_shapes + ((4, 4, 1),))[tiling - 1]

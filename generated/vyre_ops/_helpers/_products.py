@@ -33,18 +33,14 @@ right = b.shape + (1,) if b.ndim == 1 else b.shape[:-2] + b.shape[:-3:-1] if tra
 as_one_matrix = False
 rows, depth, columns = prod(left[:-1]) if as_one_matrix else left[-2], left[-1], right[-1]
 require(depth == right[-2], f"{a.shape} has {depth} columns, and {b.shape} has {right[-2]} rows", "make those equal")
-batch = broadcast(left[:-2], right[:-2])
+a_stack, b_stack = left[:-2], right[:-2]
 require(batch is not None, f"the stacks {a.shape} and {b.shape} do not broadcast", "make each axis before the last two equal, or 1")
 product_extents = batch + (left[-2],) * (a.ndim > 1) + (columns,) * (b.ndim > 1)
 # How far apart in memory the rows of a are, and the terms of each; and the same for the columns of b.
 a_pitch, a_term = (1, rows) if transpose_a else (depth, 1)
 b_pitch, b_term = (depth, 1) if transpose_b else (1, columns)
 
-batches, a_batches, b_batches = (1, 1, 1) if as_one_matrix else (prod(batch), prod(left[:-2]), prod(right[:-2]))
-walk = merged(batch, strides(left[:-2], batch), strides(right[:-2], batch))
-batch_extents = padded(walk[0])
-a_steps = padded(walk[1])
-b_steps = padded(walk[2])
+batches, a_batches, b_batches = (1, 1, 1) if as_one_matrix else (prod(batch), prod(a_stack), prod(b_stack))
 """
 
 PRODUCTS_KERNEL = """\
@@ -88,9 +84,6 @@ def multiply_add(total, xs, ys):
     if PAIRS:
         return domain.dot(total, (domain.add(xs[0], ys[1]),), (domain.add(xs[1], ys[0]),))
     return with_terms(total, xs, ys)
-
-def operands_of(batch):
-    return offset_in(batch_extents, a_steps, batch), offset_in(batch_extents, b_steps, batch)
 
 def line_at(place):
     # The line that has a place in a panel. Neighbouring blocks hold neighbouring lines, so that lanes store side by side.

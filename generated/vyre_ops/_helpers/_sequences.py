@@ -45,6 +45,12 @@ def size_of(record):
 def is_size_of(record, length):
     return size_of(record) == I64(length)
 
+def claim_sizes(max_ratio):
+    # A record grows by that ratio at most. A size that it cannot have gets no room.
+    start, stop = span(global_id)
+    possible = 0 <= size_of(global_id) <= min(max_ratio * I64(stop - start), LONGEST)
+    sizes[global_id] = U32(size_of(global_id)) if possible else 0
+
 def ask_room(slots):
     resize(runs, slots)
     resize(matches, slots)

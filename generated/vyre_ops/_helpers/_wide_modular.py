@@ -17,16 +17,6 @@ SPARE_BITS = 64 - BITS
 NORMALISED = MODULUS << SPARE_BITS
 NORMALISED_RECIPROCAL = ((1 << 128) - 1) // NORMALISED - (1 << 64)
 
-def halves(x: U64):
-    return U32(x), U32(x >> 32)
-
-def full_product(a: U64, b: U64):
-    x, y = halves(a), halves(b)
-    first = halves(mul_wide(x[0], y[0]))
-    second = halves(mul_wide(x[1], y[0]) + U64(first[1]))
-    third = halves(mul_wide(x[0], y[1]) + U64(second[0]))
-    return U64(third[0]) << 32 | U64(first[0]), mul_wide(x[1], y[1]) + U64(second[1]) + U64(third[1])
-
 def goldilocks_remainder(low, high):
     # 2^96 is -1 here, and 2^64 is 2^32 - 1.
     middle, top = halves(high)

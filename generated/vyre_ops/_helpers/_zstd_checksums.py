@@ -22,7 +22,7 @@ def pair(low, high):
     return U64(low) | U64(high) << 32
 
 def long_at(at):
-    return pair(word_at(contents, at), word_at(contents, at + 4))
+    return pair(word_at(decompressed, at), word_at(decompressed, at + 4))
 
 def absorb(accumulator, value):
     return rotl(accumulator + value * PRIME_2, 31) * PRIME_1
@@ -37,7 +37,7 @@ def finish_digest(digest, at, stop):
     for _ in range((stop - at) // 8):
         digest, at = rotl(digest ^ absorb(U64(0), long_at(at)), 27) * PRIME_1 + PRIME_4, at + 8
     if stop - at >= 4:
-        digest, at = rotl(digest ^ U64(word_at(contents, at)) * PRIME_1, 23) * PRIME_2 + PRIME_3, at + 4
+        digest, at = rotl(digest ^ U64(word_at(decompressed, at)) * PRIME_1, 23) * PRIME_2 + PRIME_3, at + 4
     for place in range(at, stop):
         digest = rotl(digest ^ U64(decompressed[place]) * PRIME_5, 11) * PRIME_1
     digest = (digest ^ digest >> 33) * PRIME_2
@@ -60,7 +60,7 @@ def verify_checksums():
         a, b, c, d = [pair(get(number, ACCUMULATORS + 2 * k), get(number, ACCUMULATORS + 2 * k + 1)) for k in unroll(4)]
     for stripe in range(round * TRIPS, min((round + 1) * TRIPS, stripes)):
         held = [contents[start // 4 + 8 * stripe + k] for k in unroll(9)]
-        halves = [joined(held[k], held[k + 1], 8 * (start % 4)) for k in unroll(8)]
+        halves = [word_across(held[k], held[k + 1], 8 * (start % 4)) for k in unroll(8)]
         a, b, c, d = [absorb((a, b, c, d)[k], pair(halves[2 * k], halves[2 * k + 1])) for k in unroll(4)]
     if (round + 1) * TRIPS <= stripes:
         for k in unroll(8):
@@ -68,7 +68,7 @@ def verify_checksums():
         atomic_store(walking, 0, 1)
         return
     digest = (merge(a, b, c, d) if stripes else PRIME_5) + U64(length)
-    if finish_digest(digest, start + STRIPE * stripes, start + length) != word_at(words, block_header(header)[2]):
+    if finish_digest(digest, start + STRIPE * stripes, start + length) != word_at(data, block_header(header)[2]):
         atomic_max(findings, 8 * record + BAD_CHECKSUM, ~frame)
 """
 

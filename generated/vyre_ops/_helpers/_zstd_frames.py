@@ -83,15 +83,8 @@ def add_capped(a, b):
 def low_bits(value, count):
     return value & (1 << count) - 1
 
-def joined(low, high, shift):
-    # The word that starts `shift` bits into two words.
-    return low >> shift | high << 1 << 31 - shift
-
-def word_at(buffer, at):
-    return joined(buffer[at // 4], buffer[at // 4 + 1], 8 * (at % 4))
-
 def number_at(at, size):
-    return word_at(words, at) if size >= 4 else low_bits(word_at(words, at), 8 * size)
+    return word_at(data, at) if size >= 4 else low_bits(word_at(data, at), 8 * size)
 
 def is_skippable(magic):
     return magic & ~15 == SKIPPABLE_MAGIC
@@ -131,7 +124,7 @@ def literals_header(at):
     if style == RLE:
         count = min(count, 1)
     elif style == COMPRESSED:
-        header = word_at(words, start)
+        header = word_at(data, start)
         style, form = header & 3, header >> 2 & 3
         if style <= RLE:
             header_bytes = 1 if form & 1 == 0 else 2 + form // 2
@@ -140,7 +133,7 @@ def literals_header(at):
             stop = start + (1 if style == RLE else count)
         else:
             width = 6 + 4 * max(form, 1)
-            count, stored = low_bits(header >> 4, width), low_bits(joined(header, data[start + 4], 4 + width), width)
+            count, stored = low_bits(header >> 4, width), low_bits(word_across(header, data[start + 4], 4 + width), width)
             start, streams = start + 2 + max(form, 1), 4 if form else 1
             stop = start + stored
     return style, count, start, stop, streams
@@ -164,13 +157,13 @@ def owner_after(owner, mode, number):
 
 def enter_frame(at, stop):
     # The phase and the position that follow a frame's header, or a skippable frame.
-    magic, phase, after = word_at(words, at), BETWEEN, at
+    magic, phase, after = word_at(data, at), BETWEEN, at
     if at == stop:
         phase = DONE
     elif stop - at < 4:
         phase = CUT_SHORT
     elif is_skippable(magic):
-        length = word_at(words, at + 4)
+        length = word_at(data, at + 4)
         phase, after = CUT_SHORT if stop - at < 8 or length > stop - at - 8 else BETWEEN, at + 8 + length
     elif magic != FRAME_MAGIC:
         phase = STRAY
@@ -181,7 +174,7 @@ def enter_frame(at, stop):
     return phase, after
 
 def is_framed(start, stop):
-    magic = word_at(words, start)
+    magic = word_at(data, start)
     return compressed and stop - start > 4 and (magic == FRAME_MAGIC or is_skippable(magic))
 
 def list_blocks():

@@ -148,7 +148,7 @@ def copy_stored_literals():
     for base in range(0, ceil_div(count, 4) if style <= RLE else 0, group_size):
         k = base + local_id
         if 4 * k < count:
-            stored = joined(words[start // 4 + k], words[start // 4 + k + 1], 8 * (start % 4))
+            stored = word_across(words[start // 4 + k], words[start // 4 + k + 1], 8 * (start % 4))
             literal_words[first + k] = stored if style == RAW else 0x01010101 * data[start]
 """
 

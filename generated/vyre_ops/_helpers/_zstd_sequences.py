@@ -29,7 +29,7 @@ def open_stream(start, stop):
     return start // 4, 8 * (stop - start + start % 4) + 23 - clz(last), 8 * (start % 4), start < stop and last != 0
 
 def bits_below(origin, position):
-    return joined(words[origin + position // 32 - 1], words[origin + position // 32], position % 32)
+    return word_across(words[origin + position // 32 - 1], words[origin + position // 32], position % 32)
 
 def top_bits(value, count):
     return value >> 1 >> 31 - count
@@ -43,7 +43,7 @@ def read_counts(counts, start, stop, symbols, max_log):
     for _ in range(2 * symbols):
         if left == 0 or symbol >= symbols:
             break
-        ahead = word_at(words, start + bit // 8) >> bit % 8
+        ahead = word_at(data, start + bit // 8) >> bit % 8
         if is_run:
             symbol, is_run, bit = symbol + (ahead & 3), ahead & 3 == 3, bit + 2
         else:

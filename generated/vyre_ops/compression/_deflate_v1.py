@@ -46,6 +46,7 @@ from .._helpers._sequences import (
 )
 from .._helpers._spread import SPREAD_BUFFERS, SPREAD_KERNEL, SPREAD_PASSES
 from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
+from .._helpers._unaligned import UNALIGNED_KERNEL
 
 
 @overload
@@ -164,12 +165,6 @@ USUAL_DENSITY = 5
 MOST_GUESSED = U32.max if batched else LISTED
 FIRST_SLOTS = min(USUAL_DENSITY * (len(block) // 8 + len(decompressed) // 256 + 4 * RECORDS), MOST_GUESSED)
 
-def claim_sizes():
-    # A size that the stream cannot have gets no room.
-    start, stop = span(global_id)
-    possible = 0 <= size_of(global_id) <= min(MAX_RATIO * I64(stop - start), LONGEST)
-    sizes[global_id] = U32(size_of(global_id)) if possible else 0
-
 def weight_before(record):
     position = bounds[record] if batched else record * len(block)
     return position // 8 + U32(starts[record] >> 8) + 4 * record
@@ -206,12 +201,9 @@ def settle_room():
     if framing.gzip:
         checked[global_id] = starts[global_id] if is_ready() else 0
 
-def number_at(at):
-    return data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
-
 def has_its_checksum(record, at):
     if framing.gzip:
-        return number_at(at) == crcs[record] and number_at(at + 4) == state[MADE]
+        return word_at(data, at) == crcs[record] and word_at(data, at + 4) == state[MADE]
     elif framing.zlib:
         stated = data[at] << 24 | data[at + 1] << 16 | data[at + 2] << 8 | data[at + 3]
         return stated == adler32(state[BASE], state[BASE] + state[SIZE])
@@ -219,7 +211,7 @@ def has_its_checksum(record, at):
         return True
 
 def is_framed_otherwise(start, stop):
-    head = number_at(start) & 0xFFFF
+    head = word_at(data, start) & 0xFFFF
     return stop - start >= 2 and (not framing.gzip and head == GZIP_MAGIC or not framing.zlib and is_zlib_header(head))
 
 def judge_streams():
@@ -371,6 +363,7 @@ SPEC = CATALOG.add(
             "spread": SPREAD_KERNEL,
             "sequences": SEQUENCES_KERNEL,
             "deflate_codes": DEFLATE_CODES_KERNEL,
+            "unaligned": UNALIGNED_KERNEL,
             "deflate_parse": DEFLATE_PARSE_KERNEL,
             "totals": TOTALS_KERNEL,
             "ranges": RANGES_KERNEL,
@@ -389,7 +382,7 @@ SPEC = CATALOG.add(
         ),
         passes=(
             *RECORDS_PASSES,
-            KernelPass(kernel="claim_sizes", groups="ceil_div(RECORDS, group_size)"),
+            KernelPass(kernel="claim_sizes(MAX_RATIO)", groups="ceil_div(RECORDS, group_size)"),
             *SPREAD_PASSES,
             *DEFLATE_PARSE_PASSES,
             KernelPass(kernel="count_sequences", groups="ceil_div(RECORDS, group_size)"),

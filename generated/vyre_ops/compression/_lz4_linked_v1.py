@@ -23,6 +23,7 @@ from .._helpers._lz4_parse import (
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
 from .._helpers._sequences import SEQUENCES_CONSTANTS, SEQUENCES_KERNEL
 from .._helpers._spread import SPREAD_BUFFERS, SPREAD_KERNEL
+from .._helpers._unaligned import UNALIGNED_KERNEL
 
 
 @overload
@@ -102,6 +103,7 @@ SPEC = CATALOG.add(
         errors={**RECORDS_ERRORS, **LZ4_PARSE_ERRORS},
         helpers={
             "records": RECORDS_KERNEL,
+            "unaligned": UNALIGNED_KERNEL,
             "lz4_parse": LZ4_PARSE_KERNEL,
             "spread": SPREAD_KERNEL,
             "sequences": SEQUENCES_KERNEL,

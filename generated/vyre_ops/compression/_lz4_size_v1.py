@@ -21,6 +21,7 @@ from .._helpers._lz4_parse import (
     LZ4_PARSE_VARIANTS,
 )
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL, RECORDS_PASSES
+from .._helpers._unaligned import UNALIGNED_KERNEL
 
 
 @overload
@@ -100,7 +101,11 @@ SPEC = CATALOG.add(
         workgroup_size=128,
         constants=LZ4_PARSE_CONSTANTS,
         errors={**RECORDS_ERRORS, **LZ4_PARSE_ERRORS},
-        helpers={"records": RECORDS_KERNEL, "lz4_parse": LZ4_PARSE_KERNEL},
+        helpers={
+            "records": RECORDS_KERNEL,
+            "unaligned": UNALIGNED_KERNEL,
+            "lz4_parse": LZ4_PARSE_KERNEL,
+        },
         kernel=_KERNEL,
         buffers=(*RECORDS_BUFFERS, *LZ4_PARSE_BUFFERS),
         passes=(*RECORDS_PASSES, *LZ4_PARSE_PASSES),

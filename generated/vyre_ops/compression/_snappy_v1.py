@@ -29,6 +29,7 @@ from .._catalog import CATALOG
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL, RECORDS_PASSES
 from .._helpers._sequences import SEQUENCES_BUFFERS, SEQUENCES_CONSTANTS, SEQUENCES_KERNEL
 from .._helpers._spread import SPREAD_BUFFERS, SPREAD_KERNEL, SPREAD_PASSES
+from .._helpers._unaligned import UNALIGNED_KERNEL
 
 
 @overload
@@ -92,12 +93,6 @@ SLOTS = len(block) // 2 + RECORDS
 FIRST_SLOTS = SLOTS if batched else min(SLOTS, LISTED)
 FIRST_GUESS = 4 * min(len(block) + 64, 1 << 28 if batched else 1 << 20)
 
-def claim_sizes():
-    # A size that the block cannot have gets no room.
-    start, stop = span(global_id)
-    possible = 0 <= size_of(global_id) <= min(MAX_RATIO * I64(stop - start), LONGEST)
-    sizes[global_id] = U32(size_of(global_id)) if possible else 0
-
 def first_slot(record):
     return span(record)[0] // 2 + record
 
@@ -106,9 +101,6 @@ def slots_needed():
 
 def is_listed():
     return slots_needed() <= len(runs)
-
-def word_at(at):
-    return U32((U64(view(data, U32)[at // 4 + 1]) << 32 | U64(view(data, U32)[at // 4])) >> U64(at % 4 * 8))
 
 def read_preamble(record, start, stop):
     # The block's size, 7 bits to a byte. Returns the next phase and position.
@@ -124,7 +116,7 @@ def read_run(head, at):
     length, first = (head >> 2 & 63) + 1, at + 1
     if length > LONGEST_SHORT_RUN:
         extra = length - LONGEST_SHORT_RUN
-        length, first = min(word_at(first) & U32.max >> 32 - 8 * extra, LONGEST - 1) + 1, first + extra
+        length, first = min(word_at(data, first) & U32.max >> 32 - 8 * extra, LONGEST - 1) + 1, first + extra
     return length, first
 
 def read_short_copy(head, at):
@@ -136,12 +128,12 @@ def read_short_copy(head, at):
 def read_copy(head, at):
     copied, offset, following = read_short_copy(head, at)
     if head & 3 == FAR_COPY:
-        offset, following = word_at(at + 1), at + 5
+        offset, following = word_at(data, at + 1), at + 5
     return copied, offset, following
 
 def read_sequence(at, stop, made, length):
     # Reads a run if one comes next, and then a copy if one does. A faulty element is left unread.
-    phase, head, run, copied, offset = U32(ELEMENTS), word_at(at), U32(0), U32(0), U32(0)
+    phase, head, run, copied, offset = U32(ELEMENTS), word_at(data, at), U32(0), U32(0), U32(0)
     if head & 3 == RUN:
         run, first = read_run(head, at)
         if first > stop or run > stop - first:
@@ -150,7 +142,7 @@ def read_sequence(at, stop, made, length):
             phase = TOO_LONG
         else:
             at = first + run
-            head = word_at(at)
+            head = word_at(data, at)
     run_stop = at
     if head & 3 != RUN and at < stop:
         copied, offset, following = read_copy(head, at)
@@ -165,7 +157,7 @@ def read_usual(tag, at):
     # the two lengths, the offset, where the run stops, the next tag and its place, and whether it is such.
     run = (tag >> 2 & 63) + 1 if tag & 3 == RUN else 0
     run_stop = at + run + U32(tag & 3 == RUN)
-    head = word_at(run_stop)
+    head = word_at(data, run_stop)
     copied, offset, following = read_short_copy(head, run_stop)
     is_usual = run <= LONGEST_SHORT_RUN and head & 3 in (NEAR_COPY, COPY)
     return run, copied, offset, run_stop, head >> (16 if head & 3 == NEAR_COPY else 24), following, is_usual
@@ -226,7 +218,7 @@ def judge_blocks():
         fail(PAST_SIZE, global_id, read)
     elif phase == MISSIZED:
         # Snappy's own framing and that of Java's library both start with their name.
-        if stop - start >= 8 and (word_at(start + 4) == b"sNaP" or word_at(start + 1) == b"SNAP"):
+        if stop - start >= 8 and (word_at(data, start + 4) == b"sNaP" or word_at(data, start + 1) == b"SNAP"):
             fail(FRAMED, global_id, 0)
         else:
             fail(WRONG_SIZE, global_id, 0)
@@ -332,7 +324,12 @@ SPEC = CATALOG.add(
                 record="block",
             ),
         },
-        helpers={"records": RECORDS_KERNEL, "spread": SPREAD_KERNEL, "sequences": SEQUENCES_KERNEL},
+        helpers={
+            "records": RECORDS_KERNEL,
+            "spread": SPREAD_KERNEL,
+            "sequences": SEQUENCES_KERNEL,
+            "unaligned": UNALIGNED_KERNEL,
+        },
         kernel=_KERNEL,
         buffers=(
             *RECORDS_BUFFERS,
@@ -343,7 +340,7 @@ SPEC = CATALOG.add(
         ),
         passes=(
             *RECORDS_PASSES,
-            KernelPass(kernel="claim_sizes", groups="ceil_div(RECORDS, group_size)"),
+            KernelPass(kernel="claim_sizes(MAX_RATIO)", groups="ceil_div(RECORDS, group_size)"),
             *SPREAD_PASSES,
             KernelPass(when="SERIAL", kernel="decode_blocks", groups="RECORDS"),
             RepeatPass(

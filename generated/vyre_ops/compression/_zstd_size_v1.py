@@ -25,6 +25,7 @@ from vyre.authoring import (
 
 from .._catalog import CATALOG
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
+from .._helpers._unaligned import UNALIGNED_KERNEL
 from .._helpers._zstd_frames import (
     ZSTD_FRAMES_BUFFERS,
     ZSTD_FRAMES_CONSTANTS,
@@ -142,6 +143,7 @@ SPEC = CATALOG.add(
         errors={**RECORDS_ERRORS, **ZSTD_FRAMES_ERRORS},
         helpers={
             "records": RECORDS_KERNEL,
+            "unaligned": UNALIGNED_KERNEL,
             "zstd_frames": ZSTD_FRAMES_KERNEL,
             "zstd_sequences": ZSTD_SEQUENCES_KERNEL,
         },

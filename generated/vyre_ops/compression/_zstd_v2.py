@@ -34,6 +34,7 @@ from .._helpers._sequences import (
     SEQUENCES_PASSES,
 )
 from .._helpers._spread import SPREAD_BUFFERS, SPREAD_KERNEL, SPREAD_PASSES
+from .._helpers._unaligned import UNALIGNED_KERNEL
 from .._helpers._zstd_checksums import ZSTD_CHECKSUMS_KERNEL
 from .._helpers._zstd_frames import (
     ZSTD_FRAMES_BUFFERS,
@@ -258,6 +259,7 @@ SPEC = CATALOG.add(
         errors={**RECORDS_ERRORS, **ZSTD_FRAMES_ERRORS},
         helpers={
             "records": RECORDS_KERNEL,
+            "unaligned": UNALIGNED_KERNEL,
             "zstd_frames": ZSTD_FRAMES_KERNEL,
             "zstd_sequences": ZSTD_SEQUENCES_KERNEL,
             "zstd_literals": ZSTD_LITERALS_KERNEL,

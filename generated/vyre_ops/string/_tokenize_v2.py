@@ -42,6 +42,7 @@ from .._helpers._javascript_tokens import (
     JAVASCRIPT_TOKENS_KERNEL,
 )
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
+from .._helpers._unaligned import UNALIGNED_KERNEL
 
 
 @overload
@@ -329,6 +330,7 @@ SPEC = CATALOG.add(
             "records": RECORDS_KERNEL,
             "edges": EDGES_KERNEL,
             "javascript": JAVASCRIPT_KERNEL,
+            "unaligned": UNALIGNED_KERNEL,
             "javascript_lexer": JAVASCRIPT_LEXER_KERNEL,
             "javascript_tokens": JAVASCRIPT_TOKENS_KERNEL,
             "javascript_context": JAVASCRIPT_CONTEXT_KERNEL,

@@ -22,7 +22,9 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._full_products import FULL_PRODUCTS_KERNEL
 from .._helpers._montgomery import MONTGOMERY_KERNEL
+from .._helpers._stacks import STACKS_KERNEL, STACKS_LAYOUT
 from .._helpers._strided import STRIDED_KERNEL
 from .._helpers._transforms import TRANSFORMS_CONSTANTS, TRANSFORMS_KERNEL, TRANSFORMS_VARIANTS
 
@@ -62,14 +64,10 @@ _LAYOUT = """\
 require(a.ndim and b.ndim, "an operand has no axes", "multiply by one number with *")
 a_length, b_length = a.shape[-1], b.shape[-1]
 require(a_length and b_length, f"the last axis of {b.shape if a_length else a.shape} is empty", "pass at least one coefficient")
-batch = broadcast(a.shape[:-1], b.shape[:-1])
+a_stack, b_stack = a.shape[:-1], b.shape[:-1]
 require(batch is not None, f"the stacks {a.shape} and {b.shape} do not broadcast", "make each axis before the last equal, or 1")
 length, terms = a_length + b_length - 1, min(a_length, b_length)
-lines, a_lines, b_lines = prod(batch), prod(a.shape[:-1]), prod(b.shape[:-1])
-walk = merged(batch, strides(a.shape[:-1], batch), strides(b.shape[:-1], batch))
-batch_extents = padded(walk[0])
-a_steps = padded(walk[1])
-b_steps = padded(walk[2])
+lines, a_lines, b_lines = prod(batch), prod(a_stack), prod(b_stack)
 rereads_a, rereads_b = b_length, a_length
 
 # One cyclic convolution that is long enough does not wrap around. If an operand is much the longer, it is
@@ -82,9 +80,6 @@ blocks = ceil_div(length, advance)
 a_blocks, b_blocks = (blocks, 1) if a_length > b_length else (1, blocks)
 a_cycles, b_cycles, cycles = a_lines * a_blocks, b_lines * b_blocks, lines * blocks
 has_root = domain.GENERATOR > 0 and domain.ORDER == domain.CHARACTERISTIC and domain.ORDER % cycle == 1
-
-# Each axis of the stack, counted from the end, in each operand that is not broadcast along it.
-stacked = [[len(each) - k if k <= len(each) and each[-k] != 1 else None for each in (a.shape[:-1], b.shape[:-1])] + (len(batch) - k,) for k in range(1, len(batch) + 1)]
 """
 
 _KERNEL = """\
@@ -111,9 +106,6 @@ ROOM = max(a_cycles + b_cycles, cycles) * SIZE
 # A route is a field, its table and two buffers, and whether the operands are lifted.
 OWN_ROUTE = ((T, domain.ORDER, domain.GENERATOR), own_powers, own_spectra, own_spare, False)
 LIFTED_ROUTE = (GOLDILOCKS, lifted_powers, lifted_spectra, lifted_spare, True)
-
-def operands_of(line):
-    return offset_in(batch_extents, a_steps, line), offset_in(batch_extents, b_steps, line)
 
 def prepare(route):
     tabulate_twiddles(route[0], route[1])
@@ -228,13 +220,16 @@ SPEC = CATALOG.add(
         types={"T": ("U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T", clear=False, shape="batch + (length,)"),),
+        helper_layouts={"stacks": STACKS_LAYOUT},
         layout=_LAYOUT,
         workgroup_sizes=(32,),
         constants={**TRANSFORMS_CONSTANTS, "FEW_TERMS": 32, "SPAN": 4096},
         helpers={
+            "full_products": FULL_PRODUCTS_KERNEL,
             "montgomery": MONTGOMERY_KERNEL,
             "transforms": TRANSFORMS_KERNEL,
             "strided": STRIDED_KERNEL,
+            "stacks": STACKS_KERNEL,
         },
         kernel=_KERNEL,
         buffers=(

@@ -22,9 +22,9 @@ SPEC = CATALOG.add(
         proofs=(
             "bd49d4fa176b3079", "b125a897250dc101", "9e38cfd9d84b1cc1", "154a8cec2218699c",
             "f944e0ad389949b2", "f383534e23bd22ea", "692ebb3bf1addadb", "540b9450d15ee50f",
-            "c28865ab2898c083", "ef5e29fd510821c9", "696b4d555b94775f", "2d91b7c0a92b4f0d",
-            "774d7020a452d6af", "c33b36d94b64c118", "298b862bdc0452b7", "12419e43b1e60d97",
-            "25e92a15e65c447a", "3acd27699f1f43cf", "9abd9681ecaf8210",
+            "c28865ab2898c083", "ef5e29fd510821c9", "5f857f09e3f8bb18", "a8e6d378e0abe4e2",
+            "59d88a45ef2fafc6", "8dbcc30283cbf9f9", "8e3df9cb7e74514c", "0879e32effb8c895",
+            "83e649a52dac6994", "64b5cb36df41b958", "0f1233b1afa09e75",
         ),
         examples=(
             Example(inputs=((7, -7, 7), (2, 2, 0)), output=(3, -4, 0)),

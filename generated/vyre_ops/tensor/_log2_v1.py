@@ -22,7 +22,7 @@ SPEC = CATALOG.add(
         ),
         description="",
         replaced_by=2,
-        proofs=("28182ccb50e2cd96", "0bcc11e7bc57cb9d", "e0ad0bf0291acd4b", "e1332ece46a2c2e4"),
+        proofs=("d23af58889384d60", "fb1a8c92c5295838", "2c41cb54b10254f9", "6dc740c508e69be3"),
         examples=(
             Example(inputs=((7, 8, 0),), output=(2, 3, 0)),
             Example(inputs=((0.125, 10.0),), output=(-3.0, 3.321928)),

@@ -233,8 +233,8 @@ SPEC = CATALOG.add(
         category="A",
         laws=(Law(name="Monotone", over="integers"),),
         proofs=(
-            "c9b2ce04c728f9f0", "523c9b9b21922426", "5cbabcab53a388ad", "4dc4bbbeb8aee155",
-            "b9caef17027fb90c", "b9ca9110e8900eba", "edc7b9137d739b50", "da4b5f4d53167fd1",
+            "6b0d1ebc66ba0c27", "394f207babce8af1", "94d6364813638840", "81b786e9d48131d2",
+            "eb4cc1f6b5f231c2", "1317cb01cccf0404", "ac9ebd858930ddd1", "81ebbd9d7983d12e",
         ),
         former_ulp=1,
         examples=(

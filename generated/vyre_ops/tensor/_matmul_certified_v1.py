@@ -29,6 +29,7 @@ from .._helpers._products import (
     PRODUCTS_PASSES,
     PRODUCTS_VARIANTS,
 )
+from .._helpers._stacks import STACKS_KERNEL, STACKS_LAYOUT
 from .._helpers._strided import STRIDED_KERNEL
 
 
@@ -122,11 +123,11 @@ SPEC = CATALOG.add(
                 shape="batch + [ceil_div(each, 64) for each in (rows, depth, columns)]",
             ),
         ),
-        helper_layouts={"products": PRODUCTS_LAYOUT},
+        helper_layouts={"stacks": STACKS_LAYOUT, "products": PRODUCTS_LAYOUT},
         layout=_LAYOUT,
         workgroup_sizes=(128,),
         constants=PRODUCTS_CONSTANTS,
-        helpers={"strided": STRIDED_KERNEL, "products": PRODUCTS_KERNEL},
+        helpers={"strided": STRIDED_KERNEL, "stacks": STACKS_KERNEL, "products": PRODUCTS_KERNEL},
         kernel=_KERNEL,
         buffers=PRODUCTS_BUFFERS,
         passes=(

@@ -53,8 +53,10 @@ from .._helpers._products import (
     PRODUCTS_PASSES,
 )
 from .._helpers._residues import RESIDUES_KERNEL
+from .._helpers._stacks import STACKS_KERNEL, STACKS_LAYOUT
 from .._helpers._strided import STRIDED_KERNEL
 from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
+from .._helpers._unaligned import UNALIGNED_KERNEL
 
 
 @overload
@@ -126,7 +128,7 @@ def matmul(
 
 _LAYOUT = """\
 # Short matrices that all meet the same b, as in a dense layer on a batch, fill the tiles together.
-as_one_matrix = prod(right[:-2]) == 1 and not transpose_a
+as_one_matrix = prod(b_stack) == 1 and not transpose_a
 # Operands that would be mostly padding are folded instead, an element of the product a line.
 paneled = min(rows, columns) >= 32 and depth >= 16
 lines, extent, inner = product_size, depth, columns
@@ -145,9 +147,6 @@ way_times = (
     7000,
 )
 tile_cost, square_cost, tensor_cost, dot_cost, pack_cost, launch_cost = [each // (max(way_times) // 65536 + 1) for each in way_times]
-
-# Each axis of the stack, counted from the end, in each operand that is not broadcast along it.
-stacked = [[len(each) - k if k <= len(each) and each[-k] != 1 else None for each in (left[:-2], right[:-2])] + (len(batch) - k,) for k in range(1, len(batch) + 1)]
 """
 
 _KERNEL = """\
@@ -364,7 +363,11 @@ SPEC = CATALOG.add(
                 bits=32,
             ),
         ),
-        helper_layouts={"products": PRODUCTS_LAYOUT, "product_tiles": PRODUCT_TILES_LAYOUT},
+        helper_layouts={
+            "stacks": STACKS_LAYOUT,
+            "products": PRODUCTS_LAYOUT,
+            "product_tiles": PRODUCT_TILES_LAYOUT,
+        },
         layout=_LAYOUT,
         workgroup_sizes=(128,),
         constants={
@@ -391,6 +394,7 @@ SPEC = CATALOG.add(
         ),
         helpers={
             "strided": STRIDED_KERNEL,
+            "stacks": STACKS_KERNEL,
             "products": PRODUCTS_KERNEL,
             "dot_products": DOT_PRODUCTS_KERNEL,
             "float_products": FLOAT_PRODUCTS_KERNEL,
@@ -399,6 +403,7 @@ SPEC = CATALOG.add(
             "folding": FOLDING_KERNEL,
             "residues": RESIDUES_KERNEL,
             "byte_products": BYTE_PRODUCTS_KERNEL,
+            "unaligned": UNALIGNED_KERNEL,
             "packed_products": PACKED_PRODUCTS_KERNEL,
         },
         kernel=_KERNEL,

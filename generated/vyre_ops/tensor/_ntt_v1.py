@@ -22,6 +22,7 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._full_products import FULL_PRODUCTS_KERNEL
 from .._helpers._montgomery import MONTGOMERY_KERNEL
 from .._helpers._transforms import TRANSFORMS_CONSTANTS, TRANSFORMS_KERNEL, TRANSFORMS_VARIANTS
 
@@ -176,7 +177,11 @@ SPEC = CATALOG.add(
         layout=_LAYOUT,
         workgroup_sizes=(32,),
         constants={**TRANSFORMS_CONSTANTS, "GREATEST_FACTOR": 0x186A0},
-        helpers={"montgomery": MONTGOMERY_KERNEL, "transforms": TRANSFORMS_KERNEL},
+        helpers={
+            "full_products": FULL_PRODUCTS_KERNEL,
+            "montgomery": MONTGOMERY_KERNEL,
+            "transforms": TRANSFORMS_KERNEL,
+        },
         kernel=_KERNEL,
         buffers=(
             Port(name="powers", type="Twiddle", length="POWERS", clear=False),

@@ -20,9 +20,9 @@ SPEC = CATALOG.add(
         description="",
         replaced_by=2,
         proofs=(
-            "0312a08f43d74e67", "0aee3f49545ad7c0", "1be61bcd4fea8a2a", "cd72223368d8ef4c",
-            "156d312c98e52707", "4cfd60d0dd60e8d0", "5676717a363256c5", "334ec3947d5744e9",
-            "1ee6e5c28e5aa3da", "d32f9db2a5a706f5",
+            "dc7a8121f8c39735", "1ccd694123e1018e", "7501d4cd2b8fb25f", "934993a82df8e5ff",
+            "02343a84b81f7258", "ce53a2de626436ec", "320858e3555029dd", "93029b949685c2c4",
+            "09c6608b3acc8284", "096d5b22b9e41f58",
         ),
         examples=(
             Example(inputs=((3, 2, -1), (4, -1, -3)), output=(81, 0, -1)),
