@@ -22,9 +22,7 @@ def unreadable(path: Path, problem: str, fix: str, line: int = 1) -> Rejected:
 
 
 def read(path: Path, limit: int, fix: str) -> bytes:
-    """Returns the bytes of a file or a pipe. Raises Rejected, with `fix`, if it has over
-    `limit`.
-    """
+    """Returns a file's or a pipe's bytes. Raises Rejected, with `fix`, if it has over `limit`."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -37,9 +35,7 @@ def read(path: Path, limit: int, fix: str) -> bytes:
 
 
 def destination(path: Path) -> Path:
-    """Resolves the path of a user's output, and raises now, before any work, if it is not
-    writable.
-    """
+    """Resolves the path of a user's output. Raises, before any work, if it is not writable."""
     if is_stream(path):
         return path
     real = Path(os.path.realpath(path))
@@ -117,9 +113,7 @@ def _fill(target: Path, mode: str, contents: Contents, path: Path, private: bool
 
 
 def is_stream(path: Path) -> bool:
-    """Returns whether a path is a pipe, a device or an open descriptor, which cannot be
-    replaced.
-    """
+    """Returns whether a path is a pipe, a device or a descriptor, which cannot be replaced."""
     if path.exists() and not (path.is_file() or path.is_dir()):
         return True
     return path.parent in (Path("/dev"), Path("/dev/fd")) or path.match("/proc/*/fd/*")

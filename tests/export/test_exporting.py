@@ -11,7 +11,7 @@ import pytest
 import vyre as xp
 from vyre import ops
 from vyre.codegen import wgsl
-from vyre.export import terms, work
+from vyre.export import terms
 from vyre.export.layouts import _FUNCTIONS
 from vyre.ir import Repeat
 from vyre.ir.schedule import buffer_lengths, size
@@ -160,5 +160,5 @@ def test_sizes_and_work_as_formulas_are_those_of_the_backends(id):
             number = size(kernel.groups, values)
             assert evaluate(groups) == number
             if number:
-                formula = work.per_group(estimate, unknown, groups)
+                formula = estimate.per_group(unknown, groups, terms.ARITHMETIC)
                 assert evaluate(formula) == estimate.per_group(values, number)

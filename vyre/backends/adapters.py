@@ -1,10 +1,8 @@
 """The devices that a backend can open, and choosing one."""
 
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -52,25 +50,3 @@ def choose(found: Sequence[Adapter], wanted: str | None) -> Adapter:
             return adapter
     choices = "; ".join(f"{adapter.number} ({adapter})" for adapter in found)
     raise VyreError(f"no adapter matches {wanted!r}", f"use a number or a word from: {choices}")
-
-
-@cache
-def forks() -> list[None]:
-    """Returns a list that is not empty in a child forked after the first call. It saves a
-    syscall.
-    """
-    found: list[None] = []
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: found.append(None))
-    return found
-
-
-def check_process() -> None:
-    """Raises in a forked child. A driver's threads do not survive a fork, so using it would
-    hang.
-    """
-    if forks():
-        raise VyreError(
-            "this process was forked after its parent had opened the GPU",
-            'start workers with multiprocessing.get_context("spawn")',
-        )

@@ -7,8 +7,9 @@ from functools import lru_cache, partial, wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 from weakref import ref
 
-from vyre.backends.adapters import Adapter, check_process, forks
+from vyre.backends.adapters import Adapter
 from vyre.backends.compiling import CompilingBackend
+from vyre.backends.forking import check_process, forks
 from vyre.backends.pool import Allocation, Pool
 from vyre.backends.protocol import DispatchConfig, Limits, View
 from vyre.backends.recording import Player, Recording, Scratch, Script

@@ -1,6 +1,7 @@
 """Keeps on disk what a backend makes of each pass of a program."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,10 +12,16 @@ from vyre.resources import TEMPLATES
 
 T = TypeVar("T")
 _PACKAGE = Path(__file__).parents[1]
-_COMPILER = (*(_PACKAGE / each for each in ("ir", "frontend", "codegen", "backends")), TEMPLATES)
+
+
+@lru_cache
+def compiler_digest(backend: str = "", target: str = "") -> bytes:
+    """Returns a hash of the code that compiles programs: for one backend and target, or for all."""
+    folders = (_PACKAGE / each for each in ("ir", "frontend", "codegen", f"backends/{backend}"))
+    return cache.source_digest(*folders, TEMPLATES / target)
 
 
 def lowered(program: Program, name: str, target: object, lower: Callable[[Program], T]) -> T:
     """Returns `lower` of a program with only one pass. `target` is all else that it depends on."""
-    key = cache.source_digest(*_COMPILER) + digest_of(program) + repr((name, target)).encode()
+    key = compiler_digest() + digest_of(program) + repr((name, target)).encode()
     return cache.remembered_object("passes", key, lambda: lower(with_one_pass(program, name)))

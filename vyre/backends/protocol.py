@@ -103,9 +103,7 @@ class ResidentBackend(Backend, Protocol):
 
     @abstractmethod
     def allocate(self, nbytes: int) -> Any:
-        """Returns an object for `nbytes` of uninitialised memory, which is freed with the
-        object.
-        """
+        """Returns an object that owns `nbytes` of uninitialised memory, and frees it when gone."""
 
     @abstractmethod
     def write(self, view: View, data: memoryview) -> None:
@@ -113,9 +111,7 @@ class ResidentBackend(Backend, Protocol):
 
     @abstractmethod
     def read(self, view: View, into: memoryview) -> None:
-        """Waits for a view's contents and copies them `into` a buffer. Raises if computing them
-        failed.
-        """
+        """Waits for a view's bytes and copies them `into` a buffer. Raises if a launch failed."""
 
     @abstractmethod
     def launch(

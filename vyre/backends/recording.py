@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from weakref import ref
 
 from vyre.backends.protocol import DispatchConfig, View
-from vyre.backends.schedules import Schedule
+from vyre.backends.schedules import Schedule, buffers_of
 from vyre.ir import Clear, Program, Role
 
 
@@ -102,9 +102,8 @@ class Recording:
             )
             views[buffer.name] = View(slot, 0, nbytes)
         for action in schedule.fixed or ():
-            names = (action.buffer,) if isinstance(action, Clear) else action.buffers
             if not isinstance(action, Clear) or views[action.buffer].nbytes:
-                self.commands.append(Command(action, tuple(views[name] for name in names)))
+                self.commands.append(Command(action, tuple(views[x] for x in buffers_of(action))))
         return [view.memory for view in views.values()]
 
     def _scratch(self, nbytes: int) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from vyre.backends.protocol import DispatchConfig, Limits
 from vyre.ir import Clear, Expr, Program, Repeat, Role, dispatches, measure, tree
@@ -26,19 +26,6 @@ class Compiled(Protocol):
 
         Only its buffers remain to be bound, and its `buffers` are their names.
         """
-
-
-class Dispatch(NamedTuple):
-    """The command to run one pass on a GPU."""
-
-    pipeline: Any
-    uniforms: bytes
-    groups: int
-
-    @property
-    def buffers(self) -> tuple[str, ...]:
-        """The names of the buffers that it binds."""
-        return tuple(self.pipeline.buffers)
 
 
 class Schedule:

@@ -10,7 +10,7 @@ _ANY = Type.U32.max
 
 
 def upper_bound(expr: n.Expr, known: Mapping[n.Expr, int]) -> int:
-    """No value of `expr` is greater, given the bounds of some variables and ids."""
+    """Returns a number that `expr` never exceeds, given the bounds of some variables and ids."""
     if expr.type is not Type.U32:
         return _ANY
     if isinstance(expr, n.Literal):

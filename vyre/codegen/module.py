@@ -53,11 +53,11 @@ class Module:
         return self._fields[param]
 
     def uniforms(self) -> Uniforms:
-        """Those that anything printed so far reads."""
+        """Returns the uniforms that the code printed so far reads."""
         return Uniforms(tuple(sorted(self._fields, key=lambda param: -param.type.size)))
 
     def fields(self) -> list[tuple[str, str]]:
-        """The same, as their names and types in the target."""
+        """Returns the name and the type that each of those uniforms has in the target."""
         params = self.uniforms().params
         return [(self._fields[each], self.dialect.words[each.type.size]) for each in params]
 
@@ -80,7 +80,7 @@ class Kernel(Frame, ABC):
         """The built-in values, each a U32, that a function with this body takes as arguments."""
 
     def builtins(self, call: n.Call | n.Collective) -> Sequence[str]:
-        """Those that the function behind a call takes."""
+        """Returns the built-in values that the function behind a call takes as arguments."""
         if isinstance(call, n.Collective):
             return self.builtins_used([replace(call, args=())])
         if call.function not in self._builtins:
@@ -101,7 +101,7 @@ class Kernel(Frame, ABC):
         return f"params.{self._module.field(param, param.name)}"
 
     def callee(self, name: str) -> str:
-        """A function is printed unless another pass has printed the same."""
+        """Returns a function's name in the target, and prints it unless another pass has."""
         if name not in self._called:
             self._called[name] = self._function(self._module.program.function[name])
         return self._called[name]

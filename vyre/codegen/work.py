@@ -5,9 +5,10 @@ branch that the data decide, so it counts the rare paths of floats. It is no bou
 trips of a loop that the data decide are a guess.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 from vyre.ir import nodes as n
 from vyre.ir import tree
@@ -17,11 +18,23 @@ from vyre.ir.types import Type
 
 _ACCESS, _LOCAL_ACCESS, _EXCHANGE, _DIVISION, _LONG_DIVISION = 16, 2, 32, 16, 512
 """What these cost, where a simple operator costs 1."""
-FEWEST_OUTER, FEWEST_INNER, MOST_TRIPS = 64, 4, 65_535
+_FEWEST_OUTER, _FEWEST_INNER, _MOST_TRIPS = 64, 4, 65_535
 """The range of the guess for a loop that the data decide. Mesa allows no more."""
 _LONGEST_FORMULA = 100
-GROUP, GROUPS = n.Param("the group", Type.U32), n.Param("the groups", Type.U32)
+_GROUP, _GROUPS = n.Param("the group", Type.U32), n.Param("the groups", Type.U32)
 """No name in a program has a space."""
+
+
+class Arithmetic(NamedTuple):
+    """The functions that evaluate an estimate: on integers, or for an export, on formulas."""
+
+    size: Callable[..., Any]
+    least: Callable[..., Any]
+    greatest: Callable[..., Any]
+    select: Callable[..., Any]
+
+
+_INTEGERS = Arithmetic(size, min, max, SIZE_OPERATORS["select"])
 
 
 class _Known(NamedTuple):
@@ -33,7 +46,7 @@ class _Known(NamedTuple):
     """Whether it is only that of the first invocation, or of a loop's first trip."""
 
 
-class Loop(NamedTuple):
+class _Loop(NamedTuple):
     """A loop whose trips depend on a call."""
 
     span: n.Expr | None
@@ -53,22 +66,26 @@ class Cost(NamedTuple):
     """The operations of a block: a number, and the parts that depend on a call's sizes."""
 
     fixed: int = 0
-    parts: tuple[Loop | _Branch, ...] = ()
+    parts: tuple[_Loop | _Branch, ...] = ()
 
-    def given(self, values: Mapping[str, int], share: int) -> int:
-        """`share` is the guess for the trips of a loop that the data decide."""
+    def given(self, values: Mapping[str, Any], share: Any, arithmetic: Arithmetic) -> Any:
+        """Returns the operations. `share` guesses the trips of a loop that the data decide."""
+        size_of, least, greatest, select = arithmetic
         total = self.fixed
         for part in self.parts:
-            if isinstance(part, Loop):
-                trips = -(-max(size(part.span, values), 0) // part.step) if part.span else share
-                trips = min(trips, share) if part.may_leave else trips
-                if trips:
-                    total += trips * part.body.given(values, max(share // trips, FEWEST_INNER))
-            elif part.condition:
-                arm = part.then if size(part.condition, values) else part.otherwise
-                total += arm.given(values, share)
+            if isinstance(part, _Loop):
+                trips = share
+                if part.span:
+                    trips = -(-greatest(size_of(part.span, values), 0) // part.step)
+                trips = least(trips, share) if part.may_leave else trips
+                if not isinstance(trips, int) or trips:
+                    inner = greatest(share // trips, _FEWEST_INNER)
+                    total += trips * part.body.given(values, inner, arithmetic)
+            elif part.condition and isinstance(chosen := size_of(part.condition, values), int):
+                total += (part.then if chosen else part.otherwise).given(values, share, arithmetic)
             else:
-                total += max(part.then.given(values, share), part.otherwise.given(values, share))
+                arms = [arm.given(values, share, arithmetic) for arm in (part.then, part.otherwise)]
+                total += select(chosen, *arms) if part.condition else greatest(*arms)
         return total
 
 
@@ -80,17 +97,20 @@ class Work:
     group_size: int
     buffers: tuple[str, ...]
 
-    def per_group(self, values: Mapping[str, int], groups: int) -> int:
+    def per_group(
+        self, values: Mapping[str, Any], groups: Any, arithmetic: Arithmetic = _INTEGERS
+    ) -> Any:
         """Returns the operations of one of `groups` workgroups, given what `measure` returns.
 
         A loop that the data decide is taken to cover an equal share of the pass's longest buffer.
         """
         if not self.cost.parts:
             return self.group_size * self.cost.fixed
-        longest = max((values[name] for name in self.buffers), default=0)
-        share = min(max(longest // (groups * self.group_size), FEWEST_OUTER), MOST_TRIPS)
-        sample = {**values, GROUP.name: (groups - 1) // 2, GROUPS.name: groups}
-        return self.group_size * self.cost.given(sample, share)
+        longest = reduce(arithmetic.greatest, [values[name] for name in self.buffers], 0)
+        share = arithmetic.greatest(longest // (groups * self.group_size), _FEWEST_OUTER)
+        guess = arithmetic.least(share, _MOST_TRIPS)
+        sample = {**values, _GROUP.name: (groups - 1) // 2, _GROUPS.name: groups}
+        return self.group_size * self.cost.given(sample, guess, arithmetic)
 
 
 def estimate(program: n.Program, kernel: n.Pass) -> Work:
@@ -108,9 +128,9 @@ class _Estimator:
         self._program = program
         self._ids = {
             "local_id": _Known(u32(0), varies=True),
-            "global_id": _Known(apply("mul", GROUP, u32(kernel.group_size)), 3, varies=True),
-            "group_id": _Known(GROUP),
-            "group_count": _Known(GROUPS),
+            "global_id": _Known(apply("mul", _GROUP, u32(kernel.group_size)), 3, varies=True),
+            "group_id": _Known(_GROUP),
+            "group_count": _Known(_GROUPS),
         }
         self._calls: dict[object, Cost] = {}
 
@@ -145,9 +165,9 @@ class _Estimator:
         may_leave = _may_leave(loop.body)
         if span and not body.parts and all(isinstance(x, n.Literal) for x in span.args):
             trips = -(-max(size(span, {}), 0) // loop.step)
-            if trips <= FEWEST_OUTER or not may_leave:
+            if trips <= _FEWEST_OUTER or not may_leave:
                 return Cost(trips * body.fixed)
-        return Cost(0, (Loop(span, loop.step, may_leave, body),))
+        return Cost(0, (_Loop(span, loop.step, may_leave, body),))
 
     def _own(self, node: tree.Node, scope: _Scope) -> Cost:
         """Returns the cost of a node without its operands and its blocks."""

@@ -18,11 +18,11 @@ from vyre.backends.lowering import lowered
 from vyre.backends.protocol import Limits
 from vyre.codegen import wgsl
 from vyre.errors import Unsupported
-from vyre.export import signatures, work
+from vyre.export import signatures
 from vyre.export.layouts import Requirement, Text, text
-from vyre.export.planning import OpenConfig, estimated, values_of
+from vyre.export.planning import OpenConfig, values_of
 from vyre.export.signatures import Signature
-from vyre.export.terms import Term, Unknown, is_same, of_size
+from vyre.export.terms import ARITHMETIC, Term, Unknown, is_same, of_size
 from vyre.ir import nodes as n
 from vyre.ir import reports
 from vyre.ir.sealed import Sealed
@@ -42,8 +42,9 @@ Contents = bytes | memoryview
 def files_of(
     plan: LaunchPlan, signature: Signature, constants: Sequence[memoryview], limits: Limits
 ) -> dict[str, Contents]:
-    """Returns plan.json and the files that it names. The operands after the arguments are
-    `constants`.
+    """Returns plan.json and the files that it names.
+
+    `constants` are the contents of the plan's operands that come after the arguments.
     """
     writer, count = _Writer(limits), len(signature.inputs)
     commands = [*map(writer.command, plan.commands)]
@@ -190,7 +191,8 @@ class _Writer:
         found: Json = {"name": name, "size": buffer.type.size, "length": self._term(values[name])}
         found |= {"buffer": self.number(kept)} if kept else {}
         found |= {"counted": program.counted.index(name)} if name in program.counted else {}
-        return found | ({"room": reports.room_of(name)} if name in estimated(program) else {})
+        is_estimated = name in reports.estimated(program)
+        return found | ({"room": reports.room_of(name)} if is_estimated else {})
 
     def _steps(
         self, program: Sealed, steps: Iterable[n.Step], values: Mapping[str, Term], used: set[str]
@@ -218,7 +220,7 @@ class _Writer:
                         "buffers": names,
                         "groups": self._term(groups),
                         "uniforms": [*map(self._term, _words(shader.uniforms, values))],
-                        "work": self._term(work.per_group(entry.work, values, groups)),
+                        "work": self._term(entry.work.per_group(values, groups, ARITHMETIC)),
                     }
 
     def _shader(self, program: Sealed, name: str) -> tuple[wgsl.Shader, int]:

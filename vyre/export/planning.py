@@ -18,7 +18,7 @@ from vyre.ir.passes.views import Access
 from vyre.ir.schedule import MAX_BUFFER_BYTES
 from vyre.ir.sealed import Sealed
 from vyre.plan import fitting
-from vyre.plan.builder import Resolver
+from vyre.plan.builder import NeedsData, Resolver
 from vyre.plan.graph import Call, Leaf, Meta, Node, Result, operands_of
 from vyre.plan.launches import (
     Buffer,
@@ -33,7 +33,6 @@ from vyre.plan.launches import (
     whole,
 )
 from vyre.plan.lowering import Lowering
-from vyre.plan.memory import NeedsData
 from vyre.plan.planner import Plan
 from vyre.plan.programs import adapted
 from vyre.plan.steps import Step, sized_step
@@ -75,18 +74,12 @@ def values_of(
     for buffer, region in zip(program.inputs, inputs, strict=True):
         values[buffer.name] = region.nbytes // buffer.type.size
     if isinstance(config, OpenConfig):
-        names = [*config.unknown_inputs, *map(reports.room_of, estimated(program))]
+        names = [*config.unknown_inputs, *map(reports.room_of, reports.estimated(program))]
         values |= {**config.formulas, **{name: Unknown(name) for name in names}}
     for buffer in (each for each in program.buffers if not each.role.supplied):
         constant = len(buffer.data) // buffer.type.size
         values[buffer.name] = of_size(buffer.length, values) if buffer.length else constant
     return values
-
-
-def estimated(program: Program) -> list[str]:
-    """Returns the buffers that a second run can give more room."""
-    names = {each.name for each in program.parameters}
-    return [name for name in program.counted if reports.room_of(name) in names]
 
 
 def _refusal(op: str, reason: str, fix: str) -> Unsupported:

@@ -5,9 +5,10 @@ evaluates. Whatever needs its value in Python raises Undecided, so a plan never 
 """
 
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NoReturn
 
+from vyre.codegen.work import Arithmetic
 from vyre.ir import exact
 from vyre.ir import nodes as n
 from vyre.ir.types import Type
@@ -122,6 +123,10 @@ def of_size(expr: n.Expr, values: Mapping[str, Term]) -> Term:
             return apply("shr", of_size(operand, values), apply("and", of_size(count, values), 31))
     assert isinstance(expr, n.Apply)
     return apply(expr.op, *(of_size(each, values) for each in expr.args))
+
+
+ARITHMETIC = Arithmetic(of_size, least, greatest, partial(apply, "select"))
+"""Makes the work of a pass a formula, by which an exported function keeps its dispatches short."""
 
 
 def evaluator(value_of: Callable[[str], int]) -> Callable[[Term], int]:

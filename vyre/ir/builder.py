@@ -22,7 +22,7 @@ class Names:
         self._counts: dict[str, int] = {}
 
     def fresh(self, wanted: str) -> str:
-        """`wanted`, or that with a number."""
+        """Returns `wanted` if that is free, and otherwise `wanted` with a number."""
         name, stem = wanted, stem_of(wanted)
         while name in self._taken:
             self._counts[stem] = self._counts.get(stem, 1) + 1
@@ -55,7 +55,7 @@ class Builder:
         return var
 
     def atom(self, name: str, value: n.Expr) -> n.Expr:
-        """`value` in a form that may be used many times."""
+        """Returns `value`, or a variable that holds it if repeating it would cost anything."""
         return value if isinstance(value, ATOMS) else self.let(name, value)
 
     @contextmanager

@@ -19,7 +19,7 @@ def is_float(dtype: np.dtype[Any]) -> bool:
 
 
 def canonical(values: Lanes) -> Lanes:
-    """With each NaN the quiet, positive one that has no payload. Integers stay as they are."""
+    """Replaces each NaN by the quiet, positive one with no payload. Integers stay as they are."""
     if values.dtype.kind == "c":
         parts = canonical(np.stack([values.real, values.imag], -1))
         return parts.view(values.dtype).reshape(values.shape)
@@ -98,7 +98,7 @@ def _in_doubles(function: Callable[[Lanes], Lanes]) -> Callable[[Lanes], Lanes]:
 
 @np.errstate(all="ignore")
 def cast(values: Lanes, result: Type) -> Lanes:
-    """To a float it rounds. To an integer it truncates and saturates, and a NaN gives 0."""
+    """Converts lanes. A float is rounded. An integer is truncated, saturates, and is 0 for NaN."""
     if result.floating:
         return canonical(values.astype(result.dtype))
     if result is Type.BOOL:

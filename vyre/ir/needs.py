@@ -8,7 +8,7 @@ from vyre.ir.validator import workgroup_bytes
 
 
 class Needs(NamedTuple):
-    """Those of one pass."""
+    """What one pass needs of a device."""
 
     bound: dict[str, bool]
     """For each buffer that it binds, whether it writes that."""

@@ -25,6 +25,12 @@ def room_of(buffer: str) -> str:
     return f"{buffer}_room"
 
 
+def estimated(program: Program) -> list[str]:
+    """Returns the buffers whose length is an estimate, which a second run can give more room."""
+    names = {each.name for each in program.parameters}
+    return [name for name in program.counted if room_of(name) in names]
+
+
 def first_failure(program: Program, words: bytes) -> tuple[Failure, int] | None:
     """The failure at the least position. Those of records count only if there is no other."""
     marks = np.frombuffer(words, np.uint32).tolist()

@@ -20,7 +20,7 @@ _BODIES = ("steps", "functions")
 
 
 class Sealed(n.Program):
-    """Its `digest` stands for all of it. `dataclasses.replace` gives a plain Program."""
+    """A program that is known by its `digest`. `dataclasses.replace` gives a plain Program."""
 
     is_known_valid = True
     digest: bytes

@@ -17,7 +17,7 @@ def _format(type: Type) -> str:
 
 @dataclass(frozen=True)
 class Uniforms:
-    """They come widest first, so that none needs padding."""
+    """The parameters that a pass reads, widest first, so that none needs padding."""
 
     params: tuple[Param, ...]
 
@@ -27,9 +27,9 @@ class Uniforms:
 
     @property
     def nbytes(self) -> int:
-        """Their size."""
+        """The size of the packed parameters."""
         return struct.calcsize(self._layout)
 
     def pack(self, values: Mapping[str, int]) -> bytes:
-        """Returns those of a dispatch. A counter is zero outside its repeat."""
+        """Returns the packed parameters of a dispatch. A counter is zero outside its repeat."""
         return struct.pack(self._layout, *[values.get(each.name, 0) for each in self.params])

@@ -3,18 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from vyre.backends.protocol import DispatchConfig, Limits
-from vyre.errors import DataError, VyreError
-from vyre.ir import reports
+from vyre.errors import DataError
 from vyre.plan.graph import Meta
 from vyre.plan.launches import (
     ALIGNMENT,
     Buffer,
     Check,
     Command,
-    Counted,
     Free,
     Launch,
     LaunchPlan,
@@ -25,12 +24,10 @@ from vyre.plan.launches import (
     touched,
     whole,
 )
-from vyre.plan.pieces import aligned, paginated, sliced, total_bytes
+from vyre.plan.pieces import aligned, paginated, total_bytes
 from vyre.plan.programs import sealed_program
+from vyre.plan.trimming import trimmed
 from vyre.spec.definition import Definition
-
-_SPARSE = 4
-_NEGLIGIBLE_BYTES = 4096
 
 Resolver = Callable[[str], Definition]
 """Finds an op by its id. Copies are ops too, which every catalog reaches."""
@@ -47,6 +44,26 @@ class Device(Protocol):
 
     def error(self, checks: Sequence[Check]) -> DataError | None:
         """Waits for some checks, and returns the first one's error."""
+
+
+class NeedsData(Exception):
+    """Only a run can show how the plan goes on."""
+
+
+class NoData:
+    """The device of a plan that is only being described."""
+
+    def run(self, plan: LaunchPlan) -> None:
+        """Ends the planning."""
+        raise NeedsData
+
+    def read(self, regions: Sequence[Region]) -> bytes:
+        """Ends the planning."""
+        raise NeedsData
+
+    def error(self, checks: Sequence[Check]) -> DataError | None:
+        """Ends the planning."""
+        raise NeedsData
 
 
 class Builder:
@@ -126,12 +143,9 @@ class Builder:
         """Returns the value with its real length, for which the planner may have to wait."""
         if value.counted is None:
             return value
-        program, name, report = value.counted
-        nbytes = reports.lengths(program, self.read([report]))[name] * value.meta.type.size
-        if nbytes > total_bytes(value.pieces) and not self.error(value.checks):
-            raise past_capacity(value.counted)
-        *full, last = sliced(value.pieces, 0, nbytes)
-        pieces = (*full, self._copy(last) if is_sparse(last.nbytes, last.buffer.nbytes) else last)
+        words, size = self.read([value.counted.report]), value.meta.type.size
+        error = partial(self.error, value.checks)
+        pieces = trimmed(value.counted, words, size, value.pieces, error, self._copy)
         return Value(value.meta.holding(total_bytes(pieces)), pieces, None, value.checks)
 
     def constant(self, meta: Meta, data: bytes) -> Value:
@@ -146,15 +160,3 @@ def joining(resolve: Resolver, first: Region, second: Region) -> Launch:
     return Launch(
         program, (aligned(first), second), (Buffer(first.nbytes + second.nbytes),), config
     )
-
-
-def is_sparse(nbytes: int, room: int) -> bool:
-    """Returns whether a result fills so little of its buffer that it moves to a smaller one."""
-    return room > _SPARSE * nbytes and room > _NEGLIGIBLE_BYTES
-
-
-def past_capacity(counted: Counted) -> VyreError:
-    """Returns the error for an op that reports more elements than it had room for."""
-    op = counted.program.name.partition("@")[0]
-    problem = f"{op} reports a length for {counted.name} that is past its capacity"
-    return VyreError(problem, "raise the capacity in its spec, or make it an estimate")

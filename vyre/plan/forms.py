@@ -13,7 +13,7 @@ from vyre.spec.definition import Definition
 
 
 class Form(NamedTuple):
-    """None stands for the portable form, and for a form's own size."""
+    """A variant and a workgroup size. None means the portable form, or the form's own size."""
 
     variant: str | None = None
     group_size: int | None = None

@@ -130,7 +130,7 @@ class Value:
 
     @property
     def buffers(self) -> set[Buffer]:
-        """All that it needs for its elements, its length and its errors."""
+        """The buffers that hold its elements, its length and its errors."""
         lengths = [self.counted.report] if self.counted else []
         failures = [each for each in self.checks if isinstance(each, Failures)]
         errors = [region for each in failures for region in each.regions]

@@ -1,29 +1,6 @@
 """How much memory a launch plan takes, worked out with no device."""
 
-from collections.abc import Sequence
-
-from vyre.errors import DataError
-from vyre.plan.launches import Check, Free, Launch, LaunchPlan, Region
-
-
-class NeedsData(Exception):
-    """Only a run can show how the plan goes on."""
-
-
-class NoData:
-    """The device of a plan that is only being described."""
-
-    def run(self, plan: LaunchPlan) -> None:
-        """Ends the planning."""
-        raise NeedsData
-
-    def read(self, regions: Sequence[Region]) -> bytes:
-        """Ends the planning."""
-        raise NeedsData
-
-    def error(self, checks: Sequence[Check]) -> DataError | None:
-        """Ends the planning."""
-        raise NeedsData
+from vyre.plan.launches import Free, Launch, LaunchPlan
 
 
 def bytes_in_use(plan: LaunchPlan) -> list[int]:

@@ -10,8 +10,8 @@ from typing import Any
 from vyre.backends.protocol import Limits
 from vyre.errors import VyreError
 from vyre.ir import Program, Type
-from vyre.plan import explanation, fusion, memory
-from vyre.plan.builder import Builder, Device, Resolver
+from vyre.plan import explanation, fusion
+from vyre.plan.builder import Builder, Device, NeedsData, NoData, Resolver
 from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings, leaves, operands_of
 from vyre.plan.launches import Launch, LaunchPlan, Placement, Value
 from vyre.plan.laws import rewritten
@@ -65,12 +65,12 @@ class Plan:
 
     def _report(self) -> dict[str, Any]:
         """Plans for contiguous operands on the device, as far as that is possible without data."""
-        builder, ends, kept = Builder(self._limits, self._resolve, memory.NoData()), [], []
+        builder, ends, kept = Builder(self._limits, self._resolve, NoData()), [], []
         try:
             for values in self._planned(builder, (None,) * len(self._inputs), has_data=False):
                 ends.append(len(builder.commands))
                 kept = [*values.values()]
-        except memory.NeedsData:
+        except NeedsData:
             pass
         launches = builder.finish(kept)
         graph = [x for x in self._inputs if isinstance(x, Leaf)], self._groups, self._results

@@ -76,7 +76,7 @@ class Uniform:
     type: Type
 
 
-Form = Whole | Uniform | n.Literal
+Operand = Whole | Uniform | n.Literal
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Fused:
 
 @lru_cache(_CACHED_PROGRAMS)
 def fuse(
-    forms: tuple[Form, ...],
+    forms: tuple[Operand, ...],
     links: tuple[Link, ...],
     closing: Closing | None,
     group_size: int | None = None,
@@ -120,7 +120,7 @@ def fuse(
 
 
 def _fused(
-    forms: tuple[Form, ...],
+    forms: tuple[Operand, ...],
     links: tuple[Link, ...],
     closing: Closing | None,
     size: int | None,
@@ -146,7 +146,7 @@ def _fused(
     return Fused(seal(linker.finish((step,)), key), operands, count)
 
 
-def _operand(linker: Linker, form: Form) -> Source | n.Expr:
+def _operand(linker: Linker, form: Operand) -> Source | n.Expr:
     if isinstance(form, n.Literal):
         return form
     if isinstance(form, Uniform):

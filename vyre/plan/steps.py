@@ -61,7 +61,7 @@ class Step:
     @cached_property
     def estimated(self) -> list[str]:
         """The buffers that may turn out too short."""
-        return [name for name in self.program.counted if reports.room_of(name) in self.parameters]
+        return reports.estimated(self.program)
 
 
 def form_of(call: Call, limits: Limits) -> Form:
@@ -133,7 +133,7 @@ def _chain_step(calls: tuple[Call, ...], arrays: Sequence[Node], limits: Limits)
     )
     closing = None if last.op.elementwise else programs.Closing(last.op, last.settings, variant)
     takes_literals = not is_native(last)
-    forms = tuple(_form(node, takes_literals) for node in nodes)
+    forms = tuple(_operand(node, takes_literals) for node in nodes)
     fused = programs.fuse(forms, links, closing, group_size)
     program, inputs, scalars = fused.program, dict[str, int](), dict[str, Node]()
     parameters = _parameters(last, program)
@@ -157,7 +157,7 @@ def _chain_step(calls: tuple[Call, ...], arrays: Sequence[Node], limits: Limits)
     )
 
 
-def _form(node: Node, takes_literals: bool) -> programs.Form:
+def _operand(node: Node, takes_literals: bool) -> programs.Operand:
     type = node.meta.type
     if not isinstance(node, Scalar):
         return programs.Whole(type)

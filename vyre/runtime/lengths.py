@@ -6,10 +6,9 @@ from functools import lru_cache, partial
 from vyre.backends.device import DeviceBackend
 from vyre.backends.protocol import ResidentBackend, View
 from vyre.backends.recording import Script
-from vyre.ir import reports
-from vyre.plan.builder import Resolver, is_sparse, joining, past_capacity
+from vyre.plan.builder import Resolver, joining
 from vyre.plan.launches import ALIGNMENT, Buffer, Counted, Region, whole
-from vyre.plan.pieces import sliced, total_bytes
+from vyre.plan.trimming import trimmed
 from vyre.runtime.checks import Check, first_error
 from vyre.runtime.scripts import launch_alone, script_of
 from vyre.runtime.storage import Storage, Unmeasured
@@ -38,13 +37,9 @@ class Lengths:
         if self._words is None:
             self._backend.read(self._report, memoryview(words := bytearray(self._report.nbytes)))
             self._words = bytes(words)
-        nbytes = reports.lengths(counted.program, self._words)[counted.name] * size
-        if nbytes > total_bytes(room) and not first_error(checks):
-            raise past_capacity(counted)
-        *full, last = sliced(room, 0, nbytes)
-        if is_sparse(last.nbytes, room[len(full)].nbytes):
-            last = self._moved(last)
-        return Storage(self._backend, (*full, last), checks)
+        error = partial(first_error, checks)
+        pieces = trimmed(counted, self._words, size, room, error, self._moved)
+        return Storage(self._backend, pieces, checks)
 
     def _moved(self, piece: View) -> View:
         """Copies the start of a sparse buffer to one of its own, of up to twice its length."""

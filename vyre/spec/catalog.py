@@ -65,7 +65,7 @@ class Catalog(Generic[D]):
         self._domains[spec.name] = spec
 
     def domains(self, *, inherited: bool = True) -> dict[str, DomainSpec]:
-        """Those of its parent, unless only its own are wanted, then its own."""
+        """Returns the parent's domains, unless only this catalog's are wanted, and then its own."""
         return (self._parent.domains() if self._parent and inherited else {}) | self._domains
 
     def domain(self, name: str, /, **parameters: object) -> Domain:

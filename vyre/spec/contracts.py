@@ -78,7 +78,7 @@ def require_defined(op: Definition, domain: Domain) -> None:
 
 @lru_cache(4096)
 def obligations(op: Definition, domain: Domain | None, type: Type) -> tuple[Obligation, ...]:
-    """Those of an op on elements of a type. One that is not met is an error."""
+    """Returns what an op requires of a domain and a type. Raises VyreError if any is not met."""
     if not (op.contracts and op.contracts.requires):
         return ()
     domain = domain or domain_of(op)

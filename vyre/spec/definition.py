@@ -124,7 +124,7 @@ class Contracts:
 
     @cached_property
     def functions(self) -> list[str]:
-        """Those of the domain that its kernel calls."""
+        """The functions of the domain that the kernel calls."""
         return [x for x in self.requires if "." not in x and x != "order" and not x.isupper()]
 
 
@@ -248,7 +248,7 @@ class Example:
 
     @property
     def shapes(self) -> list[tuple[int, ...] | None]:
-        """That of each input, or None if its rows differ. A string is a row of bytes."""
+        """The shape of each input, or None if its rows differ. A string is a row of bytes."""
         return [*map(_shape_of, self.inputs)]
 
 
@@ -380,7 +380,7 @@ class Definition:
         return Type.F32 if both and _holds(float, value) else None
 
     def input_type(self, port: Port, settings: Mapping[str, Setting]) -> Type:
-        """That of an input, which names a type or a type variable."""
+        """Returns the type of an input, whose port names a type or a type variable."""
         return Type(str(settings[port.type] if port.type in self.types else port.type))
 
     def inputs_for(self, settings: Mapping[str, Setting]) -> tuple[Port, ...]:

@@ -38,7 +38,7 @@ def extent_parameter(port: str, axis: int) -> str:
 
 @lru_cache(1024)
 def formulas_of(op: Definition) -> formulas.Formulas:
-    """Those of its helpers, then its own, then those of its outputs."""
+    """Returns the formulas of an op's helpers, then its own, then those of its outputs."""
     texts = {f"layouts.{name}": text for name, text in op.helper_layouts.items()}
     texts["layout"] = op.layout
     for k, port in enumerate(op.outputs):

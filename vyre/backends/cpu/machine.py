@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import count, takewhile
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite
@@ -13,8 +12,8 @@ from llvmlite import binding as llvm
 
 from vyre import cache as disk
 from vyre.backends.cpu.interleaving import interleaved
+from vyre.backends.lowering import compiler_digest
 from vyre.errors import Unsupported
-from vyre.resources import TEMPLATES
 
 ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
 _LEVELS = {
@@ -51,7 +50,7 @@ class Machine(NamedTuple):
 
     @property
     def extensions(self) -> frozenset[str]:
-        """Those of the instruction set that it is known to have."""
+        """The extensions of the instruction set that the CPU is known to have."""
         listed = (each[1:] for each in self.features.split(",") if each.startswith("+"))
         levels = [*_LEVELS][: [*_LEVELS].index(self.cpu) + 1] if self.cpu in _LEVELS else []
         return frozenset(listed).union(*(_LEVELS[each].split() for each in levels))
@@ -119,16 +118,16 @@ def compiled(text: str, machine: Machine) -> bytes:
 
 def remembered(name: bytes, machine: Machine, compute: Callable[[], bytes]) -> bytes:
     """Returns what this version of vyre compiles of `name` for a CPU, from disk if it is there."""
-    package = Path(__file__).parents[2]
-    folders = (package / each for each in ("ir", "frontend", "codegen", "backends/cpu"))
-    source = disk.source_digest(*folders, TEMPLATES / "llvm")
+    source = compiler_digest("cpu", "llvm")
     return disk.remembered("cpu", b"\0".join([source, repr(machine).encode(), name]), compute)
 
 
 @cache
 def _linker() -> Any:
-    """JITLink keeps an object's sections together. The older linker maps each by itself, and
-    aborts if they land over 2 GiB apart, as they may beside a GPU's driver. Windows has only that.
+    """Returns the JIT, with a linker that keeps an object's sections together if there is one.
+
+    The older linker maps each section by itself, and aborts if they land over 2 GiB apart, as they
+    may beside a GPU's driver. Windows has only that one.
     """
     return llvm.create_lljit_compiler(_target(host()), use_jit_link=os.name != "nt")
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from cuda.bindings import driver as cu
 
-from vyre.backends.adapters import Adapter, check_process
+from vyre.backends.adapters import Adapter
 from vyre.backends.cuda import compiler
+from vyre.backends.forking import check_process
 from vyre.errors import Unsupported
 from vyre.interrupts import uninterrupted, wait_until
 from vyre.ir.schedule import MAX_BUFFER_BYTES

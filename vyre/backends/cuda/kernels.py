@@ -12,7 +12,6 @@ from cuda.bindings import driver as cu
 from vyre.backends.cuda import compiler, disposal
 from vyre.backends.cuda.driver import STREAM, Context, checked
 from vyre.backends.lowering import lowered
-from vyre.backends.schedules import Dispatch
 from vyre.errors import Unsupported
 from vyre.ir import Program
 from vyre.ir.uniforms import Uniforms
@@ -75,6 +74,19 @@ class Kernel:
         self._packer.pack_into(self._arguments, 0, *addresses, uniforms)
         table = ctypes.addressof(self._pointers)
         checked(cu.cuLaunchKernel(self.function, *self.grid(groups), 0, STREAM, table, 0))
+
+
+class Dispatch(NamedTuple):
+    """The command to run one pass."""
+
+    kernel: Kernel
+    uniforms: bytes
+    groups: int
+
+    @property
+    def buffers(self) -> tuple[str, ...]:
+        """The names of the buffers that it binds."""
+        return self.kernel.buffers
 
 
 class Compiled:

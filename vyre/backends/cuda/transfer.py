@@ -40,9 +40,7 @@ def _free(address: int, event: Any) -> None:
 
 
 class Staging:
-    """The upload and download rings, which grow as needed. The caller holds the lock and
-    context.
-    """
+    """The upload and download rings, which grow as needed. Callers hold the lock and context."""
 
     def __init__(self, context: Context) -> None:
         self._context = context

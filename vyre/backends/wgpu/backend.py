@@ -154,9 +154,7 @@ class WgpuBackend(DeviceBackend):
         return buffer if self.adapter.api != "OpenGL" or self._has_memory(buffer) else None
 
     def _has_memory(self, buffer: Any) -> bool:
-        """Tests a new buffer. On OpenGL a failed allocation returns a buffer that stores
-        nothing.
-        """
+        """Tests a new buffer. On OpenGL, a failed allocation gives one that stores nothing."""
         mark, found = os.urandom(8), bytearray(8)
         self._device.queue.write_buffer(buffer, 0, mark)
         self._queue.wait([View(SimpleNamespace(buffer=buffer), 0, len(mark))], memoryview(found))

@@ -8,7 +8,8 @@ from typing import Any
 
 import wgpu
 
-from vyre.backends.adapters import Adapter, check_process, choose
+from vyre.backends.adapters import Adapter, choose
+from vyre.backends.forking import check_process
 from vyre.backends.wgpu import hardware_floats
 from vyre.errors import Unsupported
 
@@ -52,10 +53,8 @@ def _computes(handle: Any) -> bool:
 
 
 def _rank(handle: Any) -> tuple[int, bool]:
-    kind = handle.info["adapter_type"]
-    return _KINDS.index(kind if kind in _KINDS else "Unknown"), handle.info[
-        "backend_type"
-    ] == "OpenGL"
+    kind, api = handle.info["adapter_type"], handle.info["backend_type"]
+    return _KINDS.index(kind if kind in _KINDS else "Unknown"), api == "OpenGL"
 
 
 def _describe(number: int, handle: Any) -> Adapter:

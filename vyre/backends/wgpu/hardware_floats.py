@@ -7,18 +7,17 @@ of a family that vyre has been certified with, and then only if it passes a prob
 import re
 from collections.abc import Callable, Mapping
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vyre import cache
 from vyre.backends.adapters import Adapter
+from vyre.backends.lowering import compiler_digest
 from vyre.backends.protocol import Backend, DispatchConfig
 from vyre.ir import nodes as n
 from vyre.ir.operators import apply, ceil_div, evaluate, u32
 from vyre.ir.types import Lanes, Type
-from vyre.resources import TEMPLATES
 
 FEATURES = {"fma": Type.F32, "f64": Type.F64}
 CERTIFIED = {(0x10DE, "Vulkan")}
@@ -40,14 +39,12 @@ def candidates(handle: Any) -> set[str]:
 
 def passes(adapter: Adapter, feature: str, open_with: Callable[[str], Backend]) -> bool:
     """Returns whether an adapter passes a feature's probe. The verdict is cached for its driver."""
-    package = Path(__file__).parents[2]
-    folders = (package / each for each in ("ir", "frontend", "codegen", "backends/wgpu"))
     about = repr((adapter.name, adapter.api, adapter.driver, feature)).encode()
 
     def verdict() -> bytes:
         return bytes([probe(open_with(feature), FEATURES[feature])])
 
-    key = cache.source_digest(*folders, TEMPLATES / "wgsl") + about
+    key = compiler_digest("wgpu", "wgsl") + about
     return any(cache.remembered("probes", key, verdict))
 
 

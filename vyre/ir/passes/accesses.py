@@ -47,7 +47,7 @@ class Accessors(ABC):
         return expr
 
     def block(self, body: n.Block) -> n.Block:
-        """Returns the same for a block."""
+        """Returns a block with calls in the place of its accesses."""
         return tuple(map(self._statement, body))
 
     def _statement(self, stmt: n.Stmt) -> n.Stmt:
