@@ -45,6 +45,7 @@ _IGNORED = ("EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL")
 _KINDS = {
     "LOAD_ATTR": "attribute",
     "LOAD_METHOD": "attribute",
+    "LOAD_COMMON_CONSTANT": "literal",
     "LOAD_CONST": "literal",
     "LOAD_SMALL_INT": "literal",
     "BINARY_SUBSCR": "subscript",
@@ -66,6 +67,8 @@ class Mentions:
     """Parameters, local variables and closure cells."""
     attributes: Uses = field(default_factory=lambda: defaultdict(set))
     """The attributes of any object."""
+    literals: list[object] = field(default_factory=list)
+    """The constants that it loads. From Python 3.14, `co_consts` lacks the small integers."""
     imports: set[str] = field(default_factory=set)
     """The names of modules. A relative one starts with dots."""
     makes_calls: bool = False
@@ -93,6 +96,8 @@ def _scan(code: CodeType, found: Mentions) -> None:
         instruction = instructions[at]
         operation, name = instruction.opname, instruction.argval
         found.makes_calls |= "CALL" in operation
+        if _KINDS.get(operation) == "literal":
+            found.literals.append(name)
         if operation in _HOOKS:
             found.attributes[_HOOKS[operation]].add(WHOLE)
         if operation == "IMPORT_NAME":

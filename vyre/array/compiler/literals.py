@@ -6,8 +6,9 @@ Any other may differ in the next trace, and as a parameter it then needs no new 
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from types import CodeType, FunctionType
+from types import FunctionType
 
+from vyre.array.compiler.bytecode import mentions
 from vyre.ir import Type
 from vyre.plan.graph import Scalar
 
@@ -20,7 +21,8 @@ def written_in(values: Iterable[object]) -> LiteralTest:
 
     @cache
     def literals(type: Type) -> set[int]:
-        usable = (x for x in _numbers(codes) if type.floating or isinstance(x, int))
+        written = (x for code in codes for x in _numbers(mentions(code).literals))
+        usable = (x for x in written if type.floating or isinstance(x, int))
         return {type.literal(x) for x in usable if abs(x) < 2**128}
 
     return lambda scalar: scalar.value in literals(scalar.meta.type)
@@ -28,7 +30,7 @@ def written_in(values: Iterable[object]) -> LiteralTest:
 
 def _numbers(constants: Iterable[object]) -> Iterator[float]:
     for each in constants:
-        if isinstance(each, CodeType | tuple):
-            yield from _numbers(each.co_consts if isinstance(each, CodeType) else each)
+        if isinstance(each, tuple):
+            yield from _numbers(each)
         elif isinstance(each, int | float):
             yield each
