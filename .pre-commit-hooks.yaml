@@ -1,9 +1,12 @@
 # For any repository. docs/gitleaks.md shows how to use it.
 - id: vyre-scan
   name: find secrets in the staged files
-  entry: vyre scan --redact --cache-rules --backend cpu
+  entry: vyre scan --staged --redact --cache-rules --backend cpu
   args: [--rules, .gitleaks.toml, --]
   language: python
+  # Git says what is staged. The names make --all-files and the pre-push stage scan those files too.
+  always_run: true
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
   require_serial: true
 
 # For a repository that holds a pack. docs/cli.md shows how to use them.

@@ -84,6 +84,16 @@ def test_a_compressed_file_is_searched_whatever_its_name(search, compress):
     assert search(compress(NOISE))[:2] == (0, [])
 
 
+@pytest.mark.parametrize("checked", [False, True])
+@pytest.mark.parametrize("linked", [False, True])
+def test_lz4_blocks_are_joined(search, linked, checked):
+    stored = random.Random(3).randbytes(140_000).replace(b"\n", b" ")
+    text = (SECRET + NOISE[:20_000].replace(b"\n", b" ")) * 9 + stored + SECRET
+    options = {"block_checksum": checked, "content_checksum": checked, "store_size": checked}
+    data = lz4.frame.compress(text, block_linked=linked, **options)
+    assert search(data)[:2] == (1, [f"a:{line}:6" for line in range(2, 21, 2)])
+
+
 @archivers
 def test_each_secret_in_a_member_is_reported_once(search, archive):
     members = {"empty": b"", "dir/é.txt": SECRET * 2, "./b": SECRET}

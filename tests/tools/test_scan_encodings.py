@@ -73,6 +73,23 @@ def test_text_does_not_match_the_bytes_of_other_characters(scan, file, encoding)
     assert scan("-e", r"a\x00+b", "a").status == 1
 
 
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_pattern_finds_in_text_just_what_it_finds_in_utf8(scan, file, encoding):
+    text = "\ufeffone two\r\n\nあいうえおかきくけこ\n日本語の上に 7\n вода \n日本語のテキスト"
+    patterns = [f"-e{each}" for each in (".+", r"\S+", "[^a]", r"\w+", r"\d", "B0", r"(?s)e.*")]
+    file("a", text.removeprefix("\ufeff").encode())
+    expected = scan(*patterns, "a").out
+    file("a", text.encode(encoding))
+    assert scan(*patterns, "a").out == expected
+
+
+@pytest.mark.parametrize("after", [b"", b"\r\n", b" f\xfcr\n", b"\0\1", b"\nm\0o\0r\0e\0\n\0"])
+@pytest.mark.parametrize("before", ["one\r\n", "日本語のテキスト"])
+def test_a_plain_token_after_utf16_is_found(scan, file, before, after):
+    file("a", before.encode("utf-16") + f"id={KEY}".encode() + after)
+    assert scan("-ce", r"\W\w\w=AKIA\w{16}|id=AKIA\w{16}", "a").out == "a:1\n"
+
+
 def test_a_missing_word_is_missing_from_the_text_and_a_size_is_the_files(scan, file):
     rules = """
         [[rule]]

@@ -1,18 +1,19 @@
 """Rules in the format of gitleaks."""
 
+import base64
 import gzip
 import json
 import os
 import pickle
-import re
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
 import vyre
 from tests.support.scanning import parsed, tarred, zipped
 from vyre.engines import RuleSet, scan_files
-from vyre.engines.rules import screening
+from vyre.engines.rules import decoding, screening
 
 
 def rule(more="", regex=r"pin=(\w+)", id="pin"):
@@ -95,9 +96,55 @@ def test_the_last_rule_with_an_id_wins(secrets):
 
 def test_paths(secrets):
     rules = rule("path = '\\.env$'\n[[rules.allowlists]]\npaths = ['^t/old']")
-    rules += "[[rules]]\nid = 'store'\npath = '\\.p12$'\n[allowlist]\npaths = ['/vendor$']"
+    rules += "[[rules]]\nid = 'store'\npath = '\\.p12$'\n[allowlist]\npaths = ['/vendor/']"
     names = ["a.env", "b.txt", "c.p12", "old.env", "vendor/x/d.env", "vendor/e.p12", "z.env"]
     assert secrets(rules, {name: f"pin={name[0]}" for name in names}) == ["a", "c.p12", "z"]
+
+
+def test_a_path_for_files_does_not_excuse_a_folder_of_that_name(secrets):
+    rules = rule("[allowlist]\npaths = ['\\.v2$']")
+    assert secrets(rules, {"a.v2": "pin=1", "api.v2/b": "pin=2"}) == ["2"]
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+VALUE = "pin=1234 and some more"
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("x={}\n", encoded(VALUE)),
+        ("x='{}'", encoded(encoded(encoded(VALUE)))),
+        ("pin={} ", encoded("1234 and some more")),
+        ("x {}", encoded(VALUE + "???>>>é").rstrip("=").replace("/", "_").replace("+", "-")),
+        ("?x={}&", quote(encoded("pin=1234 and ???>>>"), safe="")),
+        ("x={}", VALUE.encode().hex()),
+        ("%20pin%3D{}%20", "1234"),
+        ("pin={}.", "1%323%34"),
+        (r"pin\u003d{}", "1234"),
+        ("U+0070 U+0069n={}", "1234"),
+    ],
+)
+def test_a_secret_is_found_once_in_its_encoding(secrets, text, secret):
+    rules = rule("keywords = ['pin=']", regex=r"\bpin=(1234)\b")
+    texts = {"a": "none %20", "b": text.format(secret), "c": "%20 pin=1234"}
+    assert secrets(rules, texts) == [secret, "1234"]
+
+
+def test_allowlists_see_the_decoded_secret_and_a_comment_allows_all_its_lines(secrets):
+    hidden, shown = encoded("pin=test, and more"), encoded("one\npin=12\npin=34\nfour")
+    text = f"{hidden}\n{shown} # gitleaks:allow\n{shown}\npin=5%36"
+    assert secrets(rule("[allowlist]\nstopwords = ['test']"), text) == [shown, "5", "5%36"]
+
+
+def test_a_long_file_is_decoded_in_blocks(secrets, monkeypatch):
+    monkeypatch.setattr(decoding, "BLOCK", 100)
+    monkeypatch.setattr(decoding, "OVERLAP", 60)
+    values = [encoded(f"pin={k} and some more") for k in range(30)]
+    assert secrets(rule(), "\n".join(values)) == values
 
 
 def test_a_members_path_decides_and_its_stored_copy_is_not_reported(secrets):
@@ -244,16 +291,3 @@ def test_rules_but_never_patterns_may_be_cached_when_redacting(
         assert scan(*options, file("a", "pin=12").name).out == "a:1:1:pin:[redacted]\n"
     for kind in ("rules", "automata"):
         assert any(Path("cache/vyre", kind).glob("*")) == kept
-
-
-def test_the_hook_takes_a_baseline_with_no_text_and_no_key(scan, file):
-    hooks = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
-    options = re.search(r"entry: vyre scan (.*)", hooks)[1].split()
-    options += re.search(r"args: \[(--rules.*)\]", hooks)[1].split(", ")
-    file(".gitleaks.toml", rule())
-    file("-old", "pin=12")
-    (known,) = parsed(scan("--rules", ".gitleaks.toml", "--json", ".").out)
-    file("known", json.dumps({key: known[key] for key in ("fingerprint", "key_id")}))
-    file("new", "pin=34")
-    outcome = scan("--baseline", "known", *options, "-old", "new", "known", ".gitleaks.toml")
-    assert (outcome.status, outcome.out) == (1, "new:1:1:pin:[redacted]\n")

@@ -1,8 +1,9 @@
-"""The git commands that the hooks, and the comparison with a commit, need."""
+"""The git commands that the hooks, a scan of staged files and the comparison with a commit need."""
 
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from vyre.errors import VyreError
@@ -19,6 +20,15 @@ def run(folder: Path, *args: str) -> bytes:
         fix = "run this in a repository, and fetch the commit if the clone is shallow"
         raise VyreError(problem, fix)
     return done.stdout
+
+
+def blob(id: str) -> Iterator[bytes]:
+    """Yields the contents of a blob in pieces. Raises OSError if git cannot read it."""
+    with subprocess.Popen(["git", "cat-file", "blob", id], stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        yield from iter(partial(process.stdout.read, 1 << 20), b"")
+    if process.returncode:
+        raise OSError("git cannot read its staged contents")
 
 
 def _environment() -> dict[str, str]:

@@ -48,6 +48,9 @@ def scan(
     exclude: Annotated[
         list[str] | None, typer.Option(help="Leave out paths, as a .gitignore line does.")
     ] = None,
+    staged: Annotated[
+        bool, typer.Option("--staged", help="Scan the next commit's files, as git has them.")
+    ] = False,
     follow: Annotated[bool, typer.Option("-L", "--follow", help="Follow symbolic links.")] = False,
     listing: Annotated[
         bool, typer.Option("-l", "--files-with-matches", help="Print only paths.")
@@ -81,13 +84,15 @@ def scan(
     from vyre import cache
     from vyre.engines import Finding, RuleSet
     from vyre.engines.rules.reading import read_rules
+    from vyre.engines.scan.exclusions import Exclusions
     from vyre.engines.scan.scanning import Scanner
     from vyre.engines.scan.statistics import Statistics
-    from vyre.engines.scan.walk import STDIN
+    from vyre.engines.scan.walk import STDIN, walk
     from vyre_tools import scan_reports
     from vyre_tools.baselines import Baseline, read_baseline
     from vyre_tools.fingerprint_keys import own_key
     from vyre_tools.pattern_lists import pattern_rules
+    from vyre_tools.staged import staged_files
 
     formats = {format, Format.JSON if json else format} - {Format.TEXT}
     if listing + count + len(formats) > 1:
@@ -97,6 +102,8 @@ def scan(
     if (fixed or ignore_case or words) and not (regexps or files):
         fix = "use `text`, `nocase` and `fullword` in the rules"
         raise VyreError("-F, -i and -w apply to -e and -f", fix)
+    if staged and (follow or scheduler):
+        raise VyreError("--staged reads git's index, and not files", "remove -L and --scheduler")
     like_grep = (only or numbered) and not (listing or count)
     bare = pattern_rules(
         regexps or (),
@@ -132,20 +139,16 @@ def scan(
     compiled = RuleSet(rules, cached=cached, disjoint=like_grep and only and not rule_files)
     fingerprinted, with_lines = bool(formats or baseline), like_grep and not only
     scanner = Scanner(
-        compiled,
-        backend,
-        adapter,
-        reports,
-        exclude or (),
-        follow,
-        redact,
-        fingerprinted,
-        with_lines,
+        compiled, backend, adapter, reports, exclude or (), redact, fingerprinted, with_lines
     )
-    piped = not paths and _is_piped()
+    piped, ignored = not (paths or staged) and _is_piped(), Exclusions(exclude or ())
+    if staged:
+        sources = staged_files(paths or (), ignored, stats)
+    else:
+        sources = walk(paths or [STDIN if piped else "."], ignored, follow, stats)
 
     def fresh() -> Generator[Finding, None, None]:
-        for each in scanner.scan(paths or [STDIN if piped else "."], stats, scheduler):
+        for each in scanner.scan(sources, stats, scheduler):
             if known.hides(each):
                 stats.known += 1
             else:

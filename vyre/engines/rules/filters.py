@@ -24,17 +24,16 @@ class Place(NamedTuple):
 
     path: bytes = b""
     enclosing: tuple[bytes, ...] = ()
-    """The scanned folders and the archives that hold it, and its names within those archives."""
+    """The archives that hold it, and its names within those archives."""
 
     @classmethod
-    def of(cls, file: str, depth: int, names: Sequence[str] = ()) -> "Place":
-        """Returns the place of a file that lies `depth` folders deep, or of a member of it."""
+    def of(cls, file: str, names: Sequence[str] = ()) -> "Place":
+        """Returns the place of a file, or of a member of it."""
         file = file and os.path.normpath(file).replace(os.sep, "/")
-        folders = [file.rsplit("/", up)[0] for up in range(1, depth + 1)]
         nested = ["!".join([file, *names[:count]]) for count in range(len(names) + 1)]
         path, *enclosing = (
             as_utf8(each.encode(errors="surrogateescape"))
-            for each in (nested.pop(), *folders, *nested, *names)
+            for each in (nested.pop(), *nested, *names)
         )
         return cls(path, tuple(enclosing))
 
@@ -110,7 +109,7 @@ class Allowlist:
     needs_all: bool = False
 
     def excuses_path(self, path: bytes) -> bool:
-        """Returns whether a path alone excuses everything under it."""
+        """Returns whether a path alone excuses everything in it."""
         return not (self.needs_all and (self.regexes or self.stopwords)) and self.paths.find(path)
 
     def excuses(
@@ -130,7 +129,7 @@ class Allowlist:
 
 
 def is_skipped(shared: Sequence[Allowlist], place: Place) -> bool:
-    """Returns whether global allowlists excuse a place, or a folder or archive that holds it."""
+    """Returns whether global allowlists excuse a place, or an archive that holds it."""
     paths = (place.path, *place.enclosing)
     return any(each.excuses_path(path) for each in shared if each.paths for path in paths)
 

@@ -53,7 +53,7 @@ def gitleaks_rules(file: RuleFile, *, redact: bool, cached: bool) -> list[Rule]:
     whole = _configuration(file, cached, MAX_EXTENSIONS)
     # The rules often spell out what they look for, so they are not tried on their own files.
     spellings = (str(path) for each in whole.files for path in _spellings(each.path))
-    own_paths = (f"^{quoted(Place.of(each, 0).path.decode())}$" for each in spellings)
+    own_paths = (f"^{quoted(Place.of(each).path.decode())}$" for each in spellings)
     shared = (*whole.shared, Allowlist(Regexes(own_paths), Regexes(), Regexes()))
     rules = [_rule(each, shared, redact) for each in whole.rules.values()]
     if not rules:

@@ -1,8 +1,10 @@
 """RuleSet, which matches the patterns of rules and evaluates their conditions."""
 
+import heapq
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,16 +17,19 @@ from vyre.engines.regex.rows import NO_ROWS, joined, non_overlapping
 from vyre.engines.regex.search import MAX_ROWS
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.rules.base64_runs import decoded_blocks
+from vyre.engines.rules.decoding import Layer, decoded_layers
 from vyre.engines.rules.edges import Edge, delimited
 from vyre.engines.rules.evaluation import MAX_CELLS, Evaluator, Tally
 from vyre.engines.rules.filters import Place, is_skipped
 from vyre.engines.rules.reading import read_rules
 from vyre.engines.rules.rule import Rule
-from vyre.engines.rules.screening import Row, screened
+from vyre.engines.rules.screening import Row, has_comment, screened
 from vyre.errors import VyreError
 
 _Matches = tuple[Positions, NDArray[np.bool]]
 """A row (form, start, end) for each start that matters, and a mask of those that are reported."""
+_PLACE = itemgetter(0, 3)
+"""The record and the start of a row."""
 
 
 class Match(NamedTuple):
@@ -119,7 +124,33 @@ class RuleSet:
     def _findings(self, text: Text, place_of: Callable[[int], Place]) -> Iterator[Row]:
         """Yields a row for each finding, by record and start. `place_of` takes a record."""
         rows = (row for rows in self._fired(text) for row in rows.tolist())
-        return screened(rows, text, self._filters, place_of) if any(self._filters) else rows
+        if not any(self._filters):
+            return rows
+        decoded = (
+            row for group in decoded_layers(text) for row in self._decoded(text, group, place_of)
+        )
+        return _without_repeats(screened(rows, text, self._filters, place_of), decoded)
+
+    def _decoded(
+        self, source: Text, layers: Sequence[Layer], place_of: Callable[[int], Place]
+    ) -> list[Row]:
+        """Returns the sorted rows of the source for what gitleaks' rules find in decoded values."""
+        offsets = np.cumsum([0, *(len(each.data) for each in layers)]).tolist()
+        text, found = Text.of(b"".join(each.data for each in layers), offsets), []
+        touching = (
+            [k, rule, slot, start, end]
+            for rows, shown in self._matches(text)
+            for k, rule, slot, start, end in self._described(text, rows[shown]).tolist()
+            if self._filters[rule] and layers[k].touches(start - offsets[k], end - offsets[k])
+        )
+        kept = screened(touching, text, self._filters, lambda k: place_of(layers[k].record))
+        for k, rule, slot, *bounds in (row for row in kept if row[2] >= 0):
+            layer, (start, end, first, last) = layers[k], (at - offsets[k] for at in bounds)
+            spans = *layer.in_source(start, end), *layer.in_source(first, last)
+            row = [layer.record, rule, slot, *spans]
+            if spans[0] in layer.own and not has_comment(source, row):
+                found.append(row)
+        return sorted(found, key=_PLACE)
 
     def _fired(self, text: Text) -> Iterator[Positions]:
         """Yields rows (record, rule, slot, start, end) for the rules that fire, by record and
@@ -238,6 +269,16 @@ class RuleSet:
                 which = np.searchsorted(texts.offsets, found[:, 1], "right") - 1
                 allowed.append(rows[np.unique(which[self._allowing[found[:, 0]] == rules[which]])])
         return np.concatenate(allowed)
+
+
+def _without_repeats(plain: Iterable[Row], decoded: Iterable[Row]) -> Iterator[Row]:
+    """Merges rows, and drops a decoded one that lies within an earlier finding of its rule."""
+    ends: dict[int, int] = {}
+    marked = ((row, True) for row in plain), ((row, False) for row in decoded)
+    for row, is_plain in heapq.merge(*marked, key=lambda each: _PLACE(each[0])):
+        if is_plain or row[4] > ends.get(row[1], 0):
+            ends[row[1]] = row[4]
+            yield row
 
 
 def _leftmost_longest(rows: Positions, resume: Positions) -> NDArray[np.bool]:

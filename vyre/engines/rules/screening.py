@@ -50,6 +50,11 @@ def screened(
     return heapq.merge(named, matched, key=itemgetter(0))
 
 
+def has_comment(text: Text, row: Row) -> bool:
+    """Returns whether one of the lines of a match has the comment that allows it."""
+    return _Record(text, row[0], Place(), ()).lines(*row[3:5]).has_comment
+
+
 class _Lines:
     """The lines that a match lies in. Each test of them is made once, for all their matches."""
 
@@ -109,7 +114,7 @@ class _Record:
             start += len(raw) - len(raw.lstrip(b"\r\n"))
             end = start + len(inner)
         span = rule.secret(match)
-        secret, lines = match[span], cache(partial(self._lines, start, end))
+        secret, lines = match[span], cache(partial(self.lines, start, end))
         if not rule.reports(self._place.path, secret, match, lambda each: lines().match(each)):
             return None
         if lines().has_comment:
@@ -131,7 +136,7 @@ class _Record:
         starts = range(self._start, self._stop, _CHUNK_BYTES)
         return any(holds_one(self._read(at, at + size)) for at in starts)
 
-    def _lines(self, start: int, end: int) -> _Lines:
+    def lines(self, start: int, end: int) -> _Lines:
         if not self._line.start <= start < self._line.stop:
             self._line = self._between(self._line_start(start), self._line_end(start))
         if end <= self._line.stop:

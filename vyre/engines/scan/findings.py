@@ -15,7 +15,7 @@ from vyre.engines.rules.rule_set import RuleSet
 from vyre.engines.scan import fingerprints
 from vyre.engines.scan.contents import Contents, chunks, find
 from vyre.engines.scan.reading import Batch, Records
-from vyre.engines.scan.transcoding import Transcoded, characters
+from vyre.engines.scan.transcoding import Transcoded, characters, is_plain_text
 from vyre.engines.scan.unpacking import Coverage, Document
 from vyre.spec.documents.text import escaped
 
@@ -153,18 +153,15 @@ def _merged(
 def _is_misread(rules: RuleSet, document: Document, hit: _Hit) -> bool:
     """Returns whether a text pattern matched only by reading UTF-16 or UTF-32 code units as bytes.
 
-    In UTF-16, `a.b` would match `ab`, and `0` would match half of a Cyrillic letter. The code units
-    of most alphabets contain a byte below 7, which appended plain text does not.
+    In UTF-16, `a.b` would match `ab`, and `0` would match half of a Cyrillic letter.
     """
-    text, start, end = document.text, hit.finding.start, hit.finding.end
-    if not (text and document.contents) or start < text.start or end - start > SHOWN_BYTES:
+    if not (document.text and document.contents):
         return False
     for pattern, _ in hit.finding.rule.patterns[rules._names[hit.pattern[1]]]:
         is_text = (pattern.typed or pattern.re2) and is_utf8(pattern.text)
         if not is_text or _NAMES_BYTES.search(pattern.text):
             return False
-    units = range(text.unit_start(start), end, text.unit_bytes)
-    return all(min(document.contents[at : at + text.unit_bytes]) < 7 for at in units)
+    return not is_plain_text(document.contents, document.text, hit.finding.start, hit.finding.end)
 
 
 def _measures(rule: Rule) -> bool:

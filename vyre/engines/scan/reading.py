@@ -3,8 +3,9 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from threading import Thread
 from typing import NamedTuple
@@ -49,9 +50,10 @@ def documents(
     stats: Statistics,
 ) -> Iterator[Document]:
     """Yields the documents of each file, skipping the scan's `reports`. Paths start at `folder`."""
-    for path, relative in files:
+    for path, relative, read in files:
         try:
-            contents = _contents(path if path == STDIN else os.path.join(folder, path), reports)  # noqa: PTH118
+            whole = path if path == STDIN else os.path.join(folder, path)  # noqa: PTH118
+            contents = _supplied(whole, read, reports) if read else _contents(whole, reports)
         except OSError as error:
             yield Document(path, None, [system_error(error)])
             continue
@@ -59,7 +61,7 @@ def documents(
             stats.skipped["report"] += 1
             continue
         unpacker = Unpacker(relative, exclusions, stats.skipped, Budget(len(contents)))
-        yield from unpacker.documents(Document(path, contents, depth=relative.count("/")))
+        yield from unpacker.documents(Document(path, contents))
 
 
 def batches(documents: Iterable[Document], most_files: int) -> Iterator[Batch]:
@@ -114,6 +116,16 @@ def _records(numbered: dict[int, Contents]) -> Records:
         return Records([*numbered], parts, parts[0], offsets)
     data = np.frombuffer(b"".join(part[:] for part in parts), np.uint8)
     return Records([*numbered], parts, data, offsets)
+
+
+def _supplied(
+    path: str, read: Callable[[], Iterator[bytes]], reports: Sequence[os.stat_result]
+) -> Contents | None:
+    """Returns what `read` yields, or None if the path is that of a report."""
+    with suppress(OSError):
+        if any(os.path.samestat(os.lstat(path), each) for each in reports):
+            return None
+    return gathered(read())
 
 
 def _contents(path: str, reports: Sequence[os.stat_result]) -> Contents | None:

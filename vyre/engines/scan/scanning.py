@@ -58,8 +58,9 @@ def scan_files(
     patterns = [exclude] if isinstance(exclude, str) else [*exclude]
     stats, asked = Statistics(), selection.chosen()
     backend = asked.id if asked and scheduler is not None else None
-    scanner = Scanner(rules, backend, exclude=patterns, follow=follow)
-    yield from scanner.scan([os.fspath(root) for root in roots], stats, scheduler)
+    scanner = Scanner(rules, backend, exclude=patterns)
+    files = walk([os.fspath(root) for root in roots], Exclusions(patterns), follow, stats)
+    yield from scanner.scan(files, stats, scheduler)
     if stats.failures:
         path, error = stats.failures[0]
         count = len({path for path, _ in stats.failures})
@@ -76,7 +77,6 @@ class Scanner:
     adapter: str | None = None
     reports: Sequence[os.stat_result] = ()
     exclude: Sequence[str] = ()
-    follow: bool = False
     redact: bool = False
     """Whether matches in the names of members are left out of the paths."""
     fingerprinted: bool = True
@@ -85,9 +85,11 @@ class Scanner:
     """Whether findings get the text of their lines."""
     folder: str = ""
 
-    def scan(self, roots: Sequence[str], stats: Statistics, scheduler: object) -> Iterator[Finding]:
+    def scan(
+        self, files: Iterable[File], stats: Statistics, scheduler: object
+    ) -> Iterator[Finding]:
         """Yields the findings of each file in turn."""
-        files = self._wanted(walk(roots, Exclusions(self.exclude), self.follow, stats), stats)
+        files = self._wanted(files, stats)
         if scheduler is None:
             yield from self._locally(files, stats)
         else:
@@ -103,7 +105,7 @@ class Scanner:
     def _wanted(self, files: Iterable[File], stats: Statistics) -> Iterator[File]:
         """Leaves out the files that the rules' allowlists excuse, so that they are not read."""
         for file in files:
-            place = partial(Place.of, file.path, file.relative.count("/"))
+            place = partial(Place.of, file.path)
             if file.path != STDIN and self.rules._skips(place):
                 stats.skipped["allowlisted path"] += 1
             else:

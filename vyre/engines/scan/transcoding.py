@@ -5,10 +5,14 @@ import json
 import re
 from typing import NamedTuple
 
+from vyre.engines.regex.syntax import is_utf8
 from vyre.engines.scan.contents import Contents, chunks, find, gathered
 
 _HEAD_BYTES = 512
 _CONTROL = re.compile(rb"[\x00-\x06]")
+_END_OF_LINE = re.compile(rb"[\x00-\x06\n]")
+_TOKEN_BYTES = 16
+_TOKEN = re.compile(rb"[ -~]{%d}" % _TOKEN_BYTES)
 _NOT_TEXT = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 
 
@@ -33,6 +37,28 @@ class Transcoded(NamedTuple):
             # A character of four bytes in UTF-8 is a surrogate pair in UTF-16.
             units += len(piece) - len(piece.translate(None, bytes(range(0xF0, 0x100))))
         return units * self.unit_bytes
+
+
+def is_plain_text(data: Contents, text: Transcoded, start: int, end: int) -> bool:
+    """Returns whether a match in a file's own bytes ends in plain text, and not in code units.
+
+    Programs append plain text to UTF-16 files. Its lines end in a single byte or with the file,
+    and have no byte below 7, which the code units of most alphabets have. The code units of the
+    other alphabets are seldom valid UTF-8.
+    """
+    if end <= text.start:
+        return text.appended
+    # A token is plain wherever it stands. In UTF-16, each letter of Japanese has the byte "0".
+    token = _TOKEN.search(data[max(start, end - 2 * _TOKEN_BYTES) : end])
+    if token and token[0].count(b"0") < _TOKEN_BYTES // 4:
+        return True
+    if _CONTROL.search(data[text.unit_start(end - 1) : end]):
+        return False
+    stop = find(data, _END_OF_LINE, end - 1, len(data))
+    after = data[stop : stop + 2]
+    if after[:1] not in (b"", b"\n") or (after == b"\n\0" and text.unit_start(stop) == stop):
+        return False
+    return is_utf8(_END_OF_LINE.split(data[max(stop - _HEAD_BYTES, text.start) : stop])[-1])
 
 
 def characters(piece: bytes) -> int:

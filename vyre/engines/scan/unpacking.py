@@ -50,8 +50,6 @@ class Document:
     parent: "Document | None" = None
     ranges: Sequence[int] = ()
     """Where the parent keeps these contents."""
-    depth: int = 0
-    """How many of the folders above the file belong to the scan."""
     text: Transcoded | None = None
     packed: Coverage = field(default_factory=Coverage)
     """The members that could be read."""
@@ -67,7 +65,7 @@ class Document:
     @property
     def place(self) -> Place:
         """The paths that gitleaks' rules and allowlists are tried on."""
-        return Place.of("" if self.file == STDIN else self.file, self.depth, self.names)
+        return Place.of("" if self.file == STDIN else self.file, self.names)
 
     @property
     def stored(self) -> "Document":
@@ -116,7 +114,7 @@ class Unpacker:
                 raise Unreadable(f"it is nested over {depth} archives deep", limits.UNPACK_IT)
             names = archive.names if name is None else (*archive.names, _tidy(name))
             problems: list[VyreError] = [problem] if problem else []
-            member = Document(archive.file, inner, problems, names, archive, ranges, archive.depth)
+            member = Document(archive.file, inner, problems, names, archive, ranges)
             archive.packed.add(() if problem else ranges)
             yield from self.documents(member, depth + 1)
 

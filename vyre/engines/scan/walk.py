@@ -1,7 +1,7 @@
 """Walks the folders of a scan, and counts everything that is skipped."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from vyre.engines.scan.exclusions import Exclusions, relative_name
@@ -16,6 +16,8 @@ class File(NamedTuple):
     path: str
     relative: str
     """The path that exclusions are matched against."""
+    read: Callable[[], Iterator[bytes]] | None = None
+    """Yields its contents in pieces, if those are not the ones at its path."""
 
 
 def walk(

@@ -34,19 +34,12 @@ def _zstd() -> Any:
     return zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW_BYTES).decompressobj()
 
 
-def _lz4() -> Any:
-    import lz4.frame
-
-    return lz4.frame.LZ4FrameDecompressor()
-
-
 GZIP = Codec("gzip", lambda: zlib.decompressobj(zlib.MAX_WBITS | 16))
 ZLIB = Codec("zlib", zlib.decompressobj)
 DEFLATE = Codec("Deflate", lambda: zlib.decompressobj(-zlib.MAX_WBITS))
 BZIP2 = Codec("bzip2", bz2.BZ2Decompressor, paced=True)
 XZ = Codec("xz", lambda: lzma.LZMADecompressor(memlimit=MAX_WINDOW_BYTES), paced=True)
 ZSTD = Codec("zstd", _zstd, step=1 << 10)
-LZ4 = Codec("LZ4", _lz4)
 
 
 class Expansion:
@@ -78,6 +71,10 @@ class Expansion:
                 pass
             raise failure.error from None
 
+    def number(self, at: int, size: int) -> int:
+        """Returns the little-endian integer at an offset of the data."""
+        return int.from_bytes(self.data[at : at + size], "little")
+
     def counted(self, piece: bytes) -> bytes:
         """Returns a piece of output, after charging it and the input so far to the budget."""
         self.budget.add_bytes(max(self.at - self.ranges[-1], 0), len(piece))
@@ -102,7 +99,7 @@ class Expansion:
             except Exception as error:  # Each library raises its own exception class.
                 raise _Failure(last, _explained(codec, error)) from None
             if decompressor.eof:
-                self.at -= len(decompressor.unused_data or b"")
+                self.at -= len(decompressor.unused_data)
             if piece:
                 yield piece
 

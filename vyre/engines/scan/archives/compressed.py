@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Generator, Iterator
 
-from vyre.engines.scan.archives import codecs
+from vyre.engines.scan.archives import codecs, lz4_frames
 from vyre.engines.scan.archives.codecs import Expansion
 from vyre.engines.scan.archives.limits import Budget, damaged
 from vyre.engines.scan.archives.members import Member, salvaged
@@ -34,11 +34,9 @@ _CODECS = {
     "xz": codecs.XZ,
     "lzma": codecs.XZ,
     "zstd": codecs.ZSTD,
-    "lz4": codecs.LZ4,
 }
 _SIGNATURE_BYTES = 16
 _TRIAL_BYTES = 1024
-_LEGACY_BLOCK_BYTES = 8 << 20
 _GZIP_EXTRA, _GZIP_NAME, _GZIP_COMMENT = 4, 8, 16
 _ZERO = re.compile(rb"\0")
 
@@ -69,11 +67,13 @@ def _frames(expansion: Expansion) -> Iterator[bytes]:
         expansion.budget.add_members()
         match found.lastgroup:
             case "gzip":
-                yield from expansion.frame(codecs.GZIP, _gzip_header_bytes(data, expansion.at))
+                yield from expansion.frame(codecs.GZIP, _gzip_header_bytes(expansion))
+            case "lz4":
+                yield from lz4_frames.frame(expansion)
             case "legacy_lz4":
-                yield from _legacy_lz4(expansion)
+                yield from lz4_frames.legacy_frame(expansion)
             case "skippable":
-                expansion.at += 8 + _number(data, expansion.at + 4, 4)
+                expansion.at += 8 + expansion.number(expansion.at + 4, 4)
                 if expansion.at > len(data):
                     raise damaged("a skippable frame ends early")
             case name:
@@ -81,36 +81,12 @@ def _frames(expansion: Expansion) -> Iterator[bytes]:
         expansion.at = find(data, NOT_PADDING, expansion.at, len(data))
 
 
-def _number(data: Contents, at: int, size: int) -> int:
-    return int.from_bytes(data[at : at + size], "little")
-
-
-def _gzip_header_bytes(data: Contents, start: int) -> int:
-    flags, at = _number(data, start + 3, 1), start + 10
+def _gzip_header_bytes(expansion: Expansion) -> int:
+    data, start = expansion.data, expansion.at
+    flags, at = expansion.number(start + 3, 1), start + 10
     if flags & _GZIP_EXTRA:
-        at += 2 + _number(data, at, 2)
+        at += 2 + expansion.number(at, 2)
     for field in (_GZIP_NAME, _GZIP_COMMENT):
         if flags & field:
             at = find(data, _ZERO, at, len(data)) + 1
     return at - start
-
-
-def _legacy_lz4(expansion: Expansion) -> Iterator[bytes]:
-    """Decompresses a frame of `lz4 -l`. It has no end mark, so an impossible block length ends
-    it.
-    """
-    import lz4.block
-
-    data = expansion.data
-    expansion.at += 4
-    expansion.ranges.extend([expansion.at] * 2)
-    while 0 < (size := _number(data, expansion.at, 4)) <= 2 * _LEGACY_BLOCK_BYTES:
-        expansion.budget.add_members()
-        start, expansion.at = expansion.at + 4, expansion.at + 4 + size
-        if expansion.at > len(data):
-            raise damaged("the LZ4 data end early")
-        try:
-            block = lz4.block.decompress(data[start : expansion.at], _LEGACY_BLOCK_BYTES)
-        except lz4.block.LZ4BlockError:
-            raise damaged("the LZ4 data are damaged") from None
-        yield expansion.counted(block)
