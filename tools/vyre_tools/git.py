@@ -1,4 +1,4 @@
-"""The git commands that the hooks, a scan of staged files and the comparison with a commit need."""
+"""The git commands that the hooks, a scan of a repository and the comparison with a commit need."""
 
 import os
 import subprocess
@@ -28,7 +28,7 @@ def blob(id: str) -> Iterator[bytes]:
         assert process.stdout
         yield from iter(partial(process.stdout.read, 1 << 20), b"")
     if process.returncode:
-        raise OSError("git cannot read its staged contents")
+        raise OSError("git cannot read its contents")
 
 
 def _environment() -> dict[str, str]:

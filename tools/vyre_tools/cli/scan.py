@@ -51,6 +51,9 @@ def scan(
     staged: Annotated[
         bool, typer.Option("--staged", help="Scan the next commit's files, as git has them.")
     ] = False,
+    commits: Annotated[
+        str | None, typer.Option(help="Scan what these commits add or change, as in main..HEAD.")
+    ] = None,
     follow: Annotated[bool, typer.Option("-L", "--follow", help="Follow symbolic links.")] = False,
     listing: Annotated[
         bool, typer.Option("-l", "--files-with-matches", help="Print only paths.")
@@ -88,11 +91,10 @@ def scan(
     from vyre.engines.scan.scanning import Scanner
     from vyre.engines.scan.statistics import Statistics
     from vyre.engines.scan.walk import STDIN, walk
-    from vyre_tools import scan_reports
+    from vyre_tools import git_files, scan_reports
     from vyre_tools.baselines import Baseline, read_baseline
     from vyre_tools.fingerprint_keys import own_key
     from vyre_tools.pattern_lists import pattern_rules
-    from vyre_tools.staged import staged_files
 
     formats = {format, Format.JSON if json else format} - {Format.TEXT}
     if listing + count + len(formats) > 1:
@@ -102,8 +104,11 @@ def scan(
     if (fixed or ignore_case or words) and not (regexps or files):
         fix = "use `text`, `nocase` and `fullword` in the rules"
         raise VyreError("-F, -i and -w apply to -e and -f", fix)
-    if staged and (follow or scheduler):
-        raise VyreError("--staged reads git's index, and not files", "remove -L and --scheduler")
+    of_history = commits is not None
+    if of_history and (staged or paths):
+        raise VyreError("--commits chooses the files to scan", "remove --staged and the paths")
+    if (staged or of_history) and (follow or scheduler):
+        raise VyreError("--staged and --commits read from git", "remove -L and --scheduler")
     like_grep = (only or numbered) and not (listing or count)
     bare = pattern_rules(
         regexps or (),
@@ -137,18 +142,21 @@ def scan(
     with suppress(OSError):
         reports.append(os.fstat(sys.stdout.fileno()))
     compiled = RuleSet(rules, cached=cached, disjoint=like_grep and only and not rule_files)
-    fingerprinted, with_lines = bool(formats or baseline), like_grep and not only
+    fingerprinted, with_lines = bool(formats or baseline or of_history), like_grep and not only
     scanner = Scanner(
         compiled, backend, adapter, reports, exclude or (), redact, fingerprinted, with_lines
     )
-    piped, ignored = not (paths or staged) and _is_piped(), Exclusions(exclude or ())
-    if staged:
-        sources = staged_files(paths or (), ignored, stats)
+    piped, ignored = not (paths or staged or of_history) and _is_piped(), Exclusions(exclude or ())
+    if commits is not None:
+        sources = git_files.committed(commits, ignored, stats)
+    elif staged:
+        sources = git_files.staged(paths or (), ignored, stats)
     else:
         sources = walk(paths or [STDIN if piped else "."], ignored, follow, stats)
 
     def fresh() -> Generator[Finding, None, None]:
-        for each in scanner.scan(sources, stats, scheduler):
+        found = scanner.scan(sources, stats, scheduler)
+        for each in git_files.first_appearances(found) if of_history else found:
             if known.hides(each):
                 stats.known += 1
             else:

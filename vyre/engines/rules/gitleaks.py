@@ -24,7 +24,7 @@ _NO_DEFAULT = (
     "save config/gitleaks.toml from gitleaks' repository, and name it with `path` instead",
 )
 _NO_COMMITS = (
-    "'commits' is not supported, because vyre scans files and not their history",
+    "'commits' is not supported, because a baseline holds the accepted findings",
     "remove it, or the whole allowlist if that has nothing else or its condition is AND",
 )
 PUBLIC_PROBLEMS = frozenset([_NO_DEFAULT[0], _NO_COMMITS[0]])

@@ -50,18 +50,18 @@ def documents(
     stats: Statistics,
 ) -> Iterator[Document]:
     """Yields the documents of each file, skipping the scan's `reports`. Paths start at `folder`."""
-    for path, relative, read in files:
+    for path, relative, read, label in files:
         try:
             whole = path if path == STDIN else os.path.join(folder, path)  # noqa: PTH118
             contents = _supplied(whole, read, reports) if read else _contents(whole, reports)
         except OSError as error:
-            yield Document(path, None, [system_error(error)])
+            yield Document(path, None, [system_error(error)], label=label)
             continue
         if contents is None:
             stats.skipped["report"] += 1
             continue
         unpacker = Unpacker(relative, exclusions, stats.skipped, Budget(len(contents)))
-        yield from unpacker.documents(Document(path, contents))
+        yield from unpacker.documents(Document(path, contents, label=label))
 
 
 def batches(documents: Iterable[Document], most_files: int) -> Iterator[Batch]:

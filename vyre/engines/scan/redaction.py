@@ -21,8 +21,8 @@ def redacted_paths(rules: RuleSet, documents: Sequence[Document]) -> dict[Docume
     names = [*{name: None for document in documents for name in document.names}]
     shown = dict(zip(names, _redacted(rules, names), strict=True))
     return {
-        document: SEPARATOR.join([document.file, *(shown[name] for name in document.names)])
-        for document in documents
+        each: SEPARATOR.join([each.label + each.file, *(shown[name] for name in each.names)])
+        for each in documents
     }
 
 

@@ -133,7 +133,7 @@ class Scanner:
         if self.redact:
             paths = redacted_paths(self.rules, batch.documents)
         else:
-            paths = {document: document.file + document.member for document in batch.documents}
+            paths = {each: each.label + each.file + each.member for each in batch.documents}
         try:
             yield from findings(
                 self.rules, batch, paths, Detail(self.fingerprinted, self.with_lines)

@@ -50,6 +50,8 @@ class Document:
     parent: "Document | None" = None
     ranges: Sequence[int] = ()
     """Where the parent keeps these contents."""
+    label: str = ""
+    """What a report prints before the path."""
     text: Transcoded | None = None
     packed: Coverage = field(default_factory=Coverage)
     """The members that could be read."""
@@ -114,7 +116,7 @@ class Unpacker:
                 raise Unreadable(f"it is nested over {depth} archives deep", limits.UNPACK_IT)
             names = archive.names if name is None else (*archive.names, _tidy(name))
             problems: list[VyreError] = [problem] if problem else []
-            member = Document(archive.file, inner, problems, names, archive, ranges)
+            member = Document(archive.file, inner, problems, names, archive, ranges, archive.label)
             archive.packed.add(() if problem else ranges)
             yield from self.documents(member, depth + 1)
 

@@ -18,6 +18,8 @@ class File(NamedTuple):
     """The path that exclusions are matched against."""
     read: Callable[[], Iterator[bytes]] | None = None
     """Yields its contents in pieces, if those are not the ones at its path."""
+    label: str = ""
+    """What a report prints before the path, such as a commit."""
 
 
 def walk(

@@ -1,4 +1,4 @@
-"""vyre scan --staged, with the options that the pre-commit hook gives it."""
+"""vyre scan --staged, with the options that the pre-commit hook gives it, and --commits."""
 
 import json
 import re
@@ -71,6 +71,37 @@ def test_it_takes_a_baseline_of_the_working_tree_and_does_not_scan_that(hook, sc
     file("new", "pin=34")
     git("add", ".")
     assert hook("--baseline", "known") == (1, ["new"])
+
+
+def test_a_secret_is_reported_for_the_commit_that_added_it(hook, scan, file, monkeypatch):
+    commits = []
+    for text in ("pin=1", "\npin=1\npin=2", "\npin=1\npin=2\npin=3", "none"):
+        file("t/a", text)
+        commit()
+        commits.append(git("rev-parse", "--short=12", "HEAD").strip())
+        if text == "pin=1":
+            known = scan("-e", r"pin=\d", "--json", "t").out
+    lines = [f"{commits[k]}:t/a:{line}:1:pin=\\d:pin={k + 1}" for k, line in enumerate((1, 3, 4))]
+    file("t/known", known)
+    monkeypatch.chdir("t")
+    assert scan("-e", r"pin=\d", "--commits", "HEAD").out.splitlines() == lines
+    assert scan("-e", r"pin=\d", "--commits=HEAD", "--baseline=known").out.splitlines() == lines[1:]
+    ranges = ("HEAD~2..", "HEAD~..", "HEAD..", "none..", "", "--all")
+    assert [scan("-e", r"pin=\d", f"--commits={x}").status for x in ranges] == [1, 0, 0, 2, 2, 2]
+
+
+def test_a_merge_counts_and_a_shallow_clone_is_refused(hook, scan, file, monkeypatch):
+    commit()
+    git("commit", "-qm", "Side", "--allow-empty")
+    git("checkout", "-qb", "other", "HEAD~")
+    git("merge", "-q", "--no-ff", "--no-commit", "-")
+    file("a", "pin=1")
+    commit()
+    assert scan("-e", "pin=1", "--commits", "HEAD~..").out.endswith(":a:1:1:pin=1:pin=1\n")
+    git("clone", "-q", "--depth=1", Path.cwd().as_uri(), "clone")
+    monkeypatch.chdir("clone")
+    outcome = scan("-e", "pin=1", "--commits", "HEAD")
+    assert (outcome.status, "is shallow" in outcome.err) == (2, True)
 
 
 def test_outside_a_repository_it_fails(scan):
