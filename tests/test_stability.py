@@ -7,16 +7,29 @@ import shutil
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+import pytest
 import typer
 
+import vyre
 from tests.support.processes import capped
 from tests.support.specs import python
 from vyre import cache
+from vyre_conform import Library
+from vyre_conform.certification import certificate, signatures
+from vyre_conform.parity import check_goldens
+from vyre_conform.rules import rules_for
+from vyre_conform.subject import Subject
+from vyre_ops._catalog import CATALOG
 from vyre_tools.cli import _app
+from vyre_tools.loader import load_catalog
 from vyre_tools.public_names import MODULES, is_constructed, members, signature
 
 LISTING = Path(__file__).with_name("public_api.txt")
 STORED = Path(__file__).with_name("stored") / "v1"
+"""What vyre 0.1.0 made."""
+STORED_V2 = STORED.with_name("v2")
+"""What vyre 0.2.0 made, in the formats and with the keys that 0.1.0 lacks."""
 
 
 def described(value):
@@ -36,6 +49,12 @@ def listing():
     yield " ".join(["vyre.numpy:", *sorted(import_module("vyre.numpy").__all__)])
     for name, command in typer.main.get_command(_app([])).commands.items():
         yield " ".join(["$ vyre", name, *("/".join(each.opts) for each in command.params)])
+
+
+def both_forms(pack, package, monkeypatch):
+    """Returns the catalog of a stored pack as it was generated, and as its specs load today."""
+    monkeypatch.syspath_prepend(pack)
+    return import_module(package).CATALOG, load_catalog(pack / "specs", CATALOG)
 
 
 def test_the_public_api_is_the_listed_one():
@@ -59,6 +78,82 @@ def test_stored_rules_find_what_their_baseline_knows():
     assert found[0].pop("fingerprint") != stored[0].pop("fingerprint")
     assert found == [each | {"key_id": None} for each in stored]
     assert capped(*rules, "--baseline", "baseline.jsonl", cwd=STORED).returncode == 0
+
+
+def test_a_stored_redacted_baseline_needs_no_key():
+    patterns = ("-i", "-e", "secret", "-e", r"KEY\w+")
+    done = capped(
+        "scan", *patterns, "--redact", "--baseline", "redacted.jsonl", "data.txt", cwd=STORED
+    )
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "3 known from the baseline" in done.stderr
+
+
+def test_stored_batches_layouts_contracts_and_waivers_open_whole(reference, monkeypatch):
+    pack, field = STORED / "shapes", vyre.domain("finite_field", p=65521)
+    for catalog in both_forms(pack, "stored_shapes", monkeypatch):
+        bytesum = catalog.get("team.bytesum")
+        assert bytesum(b"abc", offsets=[0, 1, 3]).tolist() == [97, 98 + 99]
+        with pytest.raises(vyre.DataError, match="the offsets fall"):
+            bytesum(b"abc", offsets=[0, 4, 3])
+        mirrored = vyre.asarray([[1, 2, 3], [4, 5, 6]], "uint32")[:, ::-1]
+        assert catalog.get("team.diagonal")(mirrored).tolist() == [3, 5]
+        assert catalog.get("team.muladd")(vyre.asarray(-300, domain=field), 3).item() == 24482
+        waivers = rules_for(bytesum, Library.beside(pack / "specs")).waivers
+        assert [each.change for each in waivers] == ["and to or", "lt to le", "constant + 1"]
+
+
+def test_a_stored_pack_with_the_keys_of_the_second_release_opens_whole(reference, monkeypatch):
+    pack = STORED_V2 / "pack"
+    library = Library.beside(pack / "specs")
+    for catalog in both_forms(pack, "stored_v2", monkeypatch):
+        triple, twice = catalog.get("lab.triple"), catalog.get("lab.twice")
+        assert (triple(2), catalog.get("lab.triple@1")(6), triple.meaning) == (6, 6, "3 * (a % 4)")
+        with pytest.raises(vyre.DataError, match="past the table"):
+            triple([1, 6])
+        (waiver,) = rules_for(triple, library).waivers
+        assert (waiver.source, waiver.mutant) == ("helpers.lookup", "for k in range(5):")
+
+        x = vyre.asarray([0.1, 0.2])
+        catalog.get("lab.reversed")(x)[0] = 5
+        assert x.tolist() == [0.1, 5]
+        assert catalog.get("lab.row_sums")(np.uint8([[200, 200], [1, 2]])).tolist() == [400, 3]
+        assert catalog.get("lab.squares")(n=4).tolist() == [0, 1, 4, 9]
+
+        widths = vyre.asarray([7, 500], domain=catalog.domain("bottleneck", top=100))
+        assert (widths.dtype, (widths + 9).tolist()) == (np.uint8, [9, 100])
+
+        parity = check_goldens(reference, Subject(twice, library), [twice.settle({})])
+        assert (twice.former_ulp, parity.goldens, parity.mismatches) == (1, 1, [])
+
+
+@pytest.mark.parametrize(("name", "options"), [("baseline", ()), ("keyed", ("--redact",))])
+def test_stored_baselines_of_the_second_release_hide_their_findings(name, options, monkeypatch):
+    monkeypatch.setenv("VYRE_FINGERPRINT_KEY", "the key of the stored baseline")
+    options += ("--rules", "rules.toml", "--rules", "gitleaks.toml", "--baseline", f"{name}.jsonl")
+    done = capped("scan", *options, "files", cwd=STORED_V2 / "scan")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "8 known from the baseline" in done.stderr
+
+
+def test_a_stored_program_with_the_types_of_the_second_release_runs(reference):
+    blob = (STORED_V2 / "program.wire").read_bytes()
+    program, config = vyre.ir.from_wire(blob), vyre.DispatchConfig()
+    assert vyre.ir.to_wire(program) == blob
+    (result,) = reference.dispatch(program, [np.uint32([0, 258]).tobytes()], config)
+    assert np.frombuffer(result, np.uint32).tolist() == [256, 2845]
+    with pytest.raises(vyre.VyreError, match="0x7 is unlucky"):
+        reference.dispatch(program, [np.uint32([7]).tobytes()], config)
+
+
+def test_a_stored_signed_certificate_is_intact_and_names_its_signer():
+    made = certificate.read(STORED_V2 / "certificate.json")
+    assert certificate.is_intact(made)
+    assert certificate.passed(made)
+    if not shutil.which("ssh-keygen"):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("there is no ssh-keygen")
+    signers = signatures.read_signers(STORED_V2 / "allowed_signers")
+    assert signatures.verify(made, signers).principal == "ada@example.org"
 
 
 def test_a_stored_cache_file_is_read_for_its_key_and_no_other(tmp_path, monkeypatch):

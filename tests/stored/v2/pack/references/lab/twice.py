@@ -1,0 +1,5 @@
+from vyre_conform.floats import canonical
+
+
+def reference(a):
+    return canonical(a * 2)
