@@ -15,7 +15,7 @@ demo: $(INSTALLED)
 # Each worker takes a run of neighbouring tests, so that it compiles their programs once.
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 
-test: check drivers dawn browser
+test: check drivers dawn
 	$(PYTEST) --maxprocesses 8
 
 test-full: check drivers dawn browser

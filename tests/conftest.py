@@ -98,9 +98,15 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    """Compiled programs are millions of small objects, which each full collection would walk."""
     gc.freeze()
     gc.set_threshold(100_000)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def short_collections():
+    """Compiled programs are millions of small objects, which each full collection would walk."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_sessionfinish():

@@ -53,6 +53,7 @@ def test_a_replaced_file_keeps_its_permissions_and_its_links(tmp_path):
     assert stat.S_IMODE(secret.stat().st_mode) == 0o600
 
 
+@pytest.mark.slow_for("certify", "bench")
 @pytest.mark.parametrize(
     "command",
     [
@@ -77,6 +78,7 @@ def test_a_full_disk_changes_nothing(tmp_path, command):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_runs_at_once_give_what_one_gives(tmp_path):
     for root in (tmp_path / "one", tmp_path / "many"):
         gone = write(root, elementwise("a").replace("lab.op", "old.op"), "specs/old/op/spec.toml")

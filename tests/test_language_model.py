@@ -55,6 +55,7 @@ def digest(logits):
     return hashlib.sha256(np.asarray(logits).tobytes()).hexdigest()[:16]
 
 
+@pytest.mark.slow_for("lavapipe")
 @pytest.mark.parametrize(
     "kind", [slow(x) if x in ("reference", "opengl") else x for x in ("reference", *DEVICES)]
 )
@@ -64,6 +65,7 @@ def test_seeded_weights_give_one_hash(kind):
     assert digest(logits) == "b8e4326740cb0d25"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [x if x == "cpu" else slow(x) for x in DEVICES])
 def test_distilgpt2_gives_one_hash_and_the_tokens_of_transformers(kind):
     with vyre.use(open_backend(kind)):

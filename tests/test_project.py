@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+import pytest
+
 from tests.support.specs import ROOT, python
 
 ON_REFERENCE = os.environ | {"VYRE_BACKEND": "reference"}
@@ -31,6 +33,7 @@ def test_the_dataflow_example_finds_tainted_imports_in_the_standard_library(lava
     assert "\njson reaches" not in done.stdout
 
 
+@pytest.mark.slow
 def test_the_chaotic_example_ends_on_one_hash_and_numpy_on_another(lavapipe):
     def ending(library, backend):
         environment = os.environ | {"VYRE_BACKEND": backend}

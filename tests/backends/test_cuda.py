@@ -33,6 +33,7 @@ def image(program, target="sm_90"):
     return compiler.compiled(program.name, cuda.lower(program).text, target)
 
 
+@pytest.mark.slow_for("collection.sort")
 @pytest.mark.parametrize("id", SAMPLED)
 def test_an_op_compiles_in_a_sample_of_its_types(id):
     op = ops.get(id)

@@ -24,6 +24,7 @@ def pressed(kind, *args):
     return done.stdout.splitlines()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calls", [4000, slow(100_000)])
 def test_mixed_calls_hold_memory_level(calls):
     levels = [*map(int, pressed("lavapipe", "soak", calls))]
@@ -31,6 +32,7 @@ def test_mixed_calls_hold_memory_level(calls):
     assert max(levels) - levels[4] < 8 << 20
 
 
+@pytest.mark.slow_for("reference", "opengl")
 @pytest.mark.parametrize("kind", ["reference", "lavapipe", "opengl"])
 def test_the_process_survives_running_out_of_memory(kind):
     first, second = pressed(kind, "exhaust", 250_000_000)

@@ -195,6 +195,7 @@ def test_matches_that_are_too_many_to_keep_are_found_again(tmp_path, lavapipe, m
     assert len(verdict.matches) == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [200, slow(900)])
 def test_many_rules_and_many_patterns(tmp_path, lavapipe, count):
     wide = rule(

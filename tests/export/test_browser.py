@@ -16,6 +16,7 @@ TEXTS = """new Promise(function poll(resolve) {
 })"""
 
 
+@pytest.mark.slow
 def test_the_example_page_ends_on_the_hash_that_python_printed(tmp_path):
     exported = shutil.ignore_patterns("tinkerbell")
     site = shutil.copytree(ROOT / "examples/browser", tmp_path / "site", ignore=exported)

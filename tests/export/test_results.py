@@ -41,6 +41,7 @@ def decompress(block, sizes, offsets):
     return ops.compression.lz4(block, sizes, offsets=offsets)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scale", "backend"), [(0.004, "reference"), slow(0.15, "cpu")])
 def test_a_transformer_block(agree, scale, backend):
     *weights, x, places = next(transformers.tasks(scale)).operands()

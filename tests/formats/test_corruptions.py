@@ -69,6 +69,7 @@ def results(op, compress, count):
     return accepted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", COUNTS)
 def test_zstd(count):
     library = zstandard.ZstdDecompressor(max_window_size=1 << 31)

@@ -38,6 +38,7 @@ def decompress_all(streams, contents, framing="raw"):
     assert made == b"".join(contents)
 
 
+@pytest.mark.slow_for("gzip")
 @pytest.mark.sampled
 @pytest.mark.parametrize("framing", WINDOW_BITS)
 def test_every_level_and_strategy(device, framing):

@@ -68,6 +68,7 @@ def test_ragged_bytes_are_one_plane(in_planes, operands, dtype):
     check_integers(in_planes, operands, dtype)
 
 
+@pytest.mark.slow_for("i2")
 @on_tensor_cores
 @pytest.mark.parametrize(
     ("operands", "dtype"),
@@ -84,6 +85,7 @@ def test_ragged_residues_equal_flints(in_planes, p):
         same(in_planes(a, b, a.dtype, field(p)), by_flint(a, b, p))
 
 
+@pytest.mark.slow
 @on_tensor_cores
 @pytest.mark.parametrize(
     ("value", "dtype", "p"),

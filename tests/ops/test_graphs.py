@@ -27,6 +27,7 @@ def test_a_power_law_graph(backend):
     )
 
 
+@pytest.mark.slow
 def test_a_path_of_100_000_nodes(device):
     order = np.random.default_rng(0).permutation(100_000)
     offsets, targets = graph.csr(order[:-1], order[1:], len(order))
@@ -39,6 +40,7 @@ def test_a_hub_with_more_edges_than_a_loop_has_trips(device):
     same(depths, np.append(0, np.ones_like(leaves)).astype(np.uint32))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("max_depth", [None, 0, 2])
 def test_reachability_takes_each_source_alone(device, max_depth):
     offsets, targets = graph.csr(*power_law(60_000, 90_000), 60_000)

@@ -85,6 +85,7 @@ def test_every_kind_of_square_around_a_panel_and_a_block(cpu, p):
             check_a_square(p, a)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("p", "sides"),
     [
@@ -106,6 +107,7 @@ def test_a_matrix_of_several_blocks(cpu, p):
     check_a_square(p, np.random.default_rng(0).permutation(a))
 
 
+@pytest.mark.slow_for("inv", "det", "rank")
 @pytest.mark.parametrize("name", ["inv", "solve", "det", "rank"])
 @pytest.mark.parametrize("p", [P, slow(251), slow(GOLDILOCKS)])
 def test_the_updates_on_tensor_cores_in_small_blocks(reference, name, p):

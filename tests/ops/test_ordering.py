@@ -34,6 +34,7 @@ def test_sizes_around_a_tile(device, size):
     same(collection.filter(x, x & 1), x[x & 1 == 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [slow(np.uint32), slow(np.int32), np.int64])
 def test_the_ranked_sort_of_tiles_with_few_runs_and_with_many(lavapipe, dtype):
     type = vyre.ir.types.type_of(np.dtype(dtype))
@@ -52,6 +53,7 @@ def ranked(backend, name, x, **constants):
     return backend.dispatch(program, [x.tobytes()], vyre.DispatchConfig())[0]
 
 
+@pytest.mark.slow_for("99")
 @pytest.mark.parametrize("few_tiles", [0, 99])
 def test_the_ranked_sort_skips_only_the_digits_in_which_all_keys_agree(lavapipe, few_tiles):
     noise = random_array(np.int64, 5003)
@@ -98,6 +100,7 @@ def test_a_filter_with_more_tiles_than_one_step_of_their_scan(lavapipe):
     same(np.frombuffer(kept, np.uint32, int.from_bytes(count, "little")), x[x % 5 == 0])
 
 
+@pytest.mark.slow_for("int64")
 @pytest.mark.parametrize("dtype", [np.uint32, np.int64])
 def test_sorts_past_one_binding_are_stable(windowed, dtype):
     x = random_array(dtype, SMALL_BINDING * 9 // 4 // np.dtype(dtype).itemsize + 3) >> dtype(

@@ -60,6 +60,7 @@ def hard_rows(extent):
     return x
 
 
+@pytest.mark.slow_for("layer_norm")
 @pytest.mark.parametrize(
     "kind", [pytest.param(x, marks=[slow] * (x != "32 a lane")) for x in EXTENTS]
 )

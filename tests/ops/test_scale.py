@@ -61,6 +61,7 @@ def test_filter_and_indexing(size):
     agrees("collection.reduce", x, np.array([1, 2, len(x) // 3, len(x)]))
 
 
+@pytest.mark.slow
 def test_hashes(size):
     data = random_array(np.uint8, size)
     for id in ("hash.crc32c", "hash.fnv1a32", "hash.fnv1a64", "hash.rolling"):
@@ -101,12 +102,14 @@ def test_graphs(size):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("linked", [False, True])
 def test_lz4_frames(size, linked):
     contents = mixed(size)
     assert vyre.formats.lz4(lz4.frame.compress(contents, block_linked=linked)) == contents
 
 
+@pytest.mark.slow
 def test_one_lz4_block_and_zstd_frames(size):
     contents, noise = mixed(size), random_array(np.uint8, size).tobytes()
     assert ops.compression.lz4(lz4.block.compress(contents, store_size=False), size) == contents

@@ -73,6 +73,7 @@ def test_a_product_in_patches():
         check("matmul", "fused", [a, b], {}, forced)
 
 
+@pytest.mark.slow_for("1", "4")
 @pytest.mark.parametrize("runs", [1, 2, 4])
 def test_a_product_in_each_part_of_a_square(runs):
     for rows, depth, columns, scale in ((131, 680, 67, 1), (33, 16_500, 32, 1e-20)):

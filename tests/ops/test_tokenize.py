@@ -100,6 +100,7 @@ def test_state_that_lasts_over_many_chunks(lavapipe, source):
     agrees("string.tokenize", as_bytes(source))
 
 
+@pytest.mark.slow
 @examples(40)
 @given(st.data())
 def test_damaged_source_is_classed_as_by_the_reference(data):
@@ -111,6 +112,7 @@ def test_damaged_source_is_classed_as_by_the_reference(data):
         )
 
 
+@pytest.mark.slow
 def test_a_batch_and_a_record_may_be_past_one_binding(windowed):
     agrees("string.tokenize", *batch([b"`a", b"/*" * 100] * 400, margin=b"'" * (SMALL_BINDING + 1)))
     source = b"a = `b` / 2; /* c */\n" * (SMALL_BINDING // 20)

@@ -59,6 +59,7 @@ def assert_multiplies(a, b, p):
     assert product.numpy().max() < p
 
 
+@pytest.mark.slow_for("lengths1")
 @pytest.mark.parametrize(
     ("p", "lengths"),
     [
@@ -106,6 +107,7 @@ def test_every_power_of_two_is_transformed(device, p):
         assert_evaluates(residues(p, 3 if bits < 15 else 1, 1 << bits), p)
 
 
+@pytest.mark.slow_for("8192", "8064")
 @pytest.mark.parametrize(
     ("p", "n"),
     [
@@ -133,6 +135,7 @@ def test_views_and_empty_stacks_are_transformed(cpu):
     assert (T.ntt(x[:0]).shape, T.convolve(x[:0], x[0]).shape) == ((0, 64), (0, 127))
 
 
+@pytest.mark.slow
 def test_stacks_may_be_past_one_binding():
     with vyre.use(open_backend("cpu", 1 << 15)):
         assert_evaluates(residues(BABY_BEAR, 5, 7, 1024), BABY_BEAR)
@@ -181,6 +184,7 @@ def test_a_product_of_polynomials_is_that_of_flint(device, p):
         assert_multiplies(residues(p, 2, 1, left), residues(p, 2, right), p)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "p", [7681, slow(2**31 - 1), slow(2), slow(65537), slow(2**64 - 59), slow(OF_62_BITS)]
 )
@@ -310,6 +314,7 @@ mul = ["Absorbing"]
 """
 
 
+@pytest.mark.slow
 def test_a_prime_field_need_not_hold_plain_residues(cpu, tmp_path):
     (tmp_path / "domains").mkdir()
     (tmp_path / "domains/tripled.toml").write_text(TRIPLED_FIELD)

@@ -104,6 +104,7 @@ def test_a_scan_survives_a_killed_worker_and_files_that_workers_do_not_see(
         list(scan_files(rules, ["tree", "missing"], scheduler=client))
 
 
+@pytest.mark.slow
 def test_a_certificate_is_that_of_one_process_though_a_worker_is_killed(client, kill, monkeypatch):
     ranged = grading.Strength(4000, 2, claims=False, ranges=2)
     monkeypatch.setitem(grading.STRENGTHS, "fast", ranged)
@@ -121,6 +122,7 @@ def test_a_certificate_is_that_of_one_process_though_a_worker_is_killed(client, 
     assert wrong["tracks"]["integer"]["reached"] is None
 
 
+@pytest.mark.slow
 def test_a_certificate_names_each_adapter_and_credits_it_with_what_it_ran(client, vyre_command):
     adapters = [open_backend(kind).adapter for kind in ("lavapipe", "opengl")]
     for address, adapter in zip(client.nthreads(), adapters, strict=True):

@@ -157,6 +157,7 @@ def test_bench_checks_each_result_and_keeps_resident_figures_apart(vyre_command)
     ]
 
 
+@pytest.mark.slow
 def test_the_layer_2_rows_agree_with_their_peers(vyre_command, lavapipe, monkeypatch):
     monkeypatch.setattr("vyre_tools.bench.matching.LITERALS", 1000)
     rows = ("*sort", "filter*", "base64", "lz4", "bfs", "tokenize", "literals", "regexes")
@@ -187,6 +188,7 @@ def test_bench_races_a_second_backend_beside_the_first(vyre_command, lavapipe, m
     assert {each["by"] for each in timings} >= {"vyre", "vyre on reference", "NumPy"}
 
 
+@pytest.mark.slow
 def test_the_tensor_rows_give_their_expected_results(vyre_command, lavapipe):
     rows = ("matmul*", "transpose", "softmax", "layer-norm")
     outcome = vyre_command("bench", *rows, "--mib", 1, "--calls", 1)
@@ -228,6 +230,7 @@ def test_bench_draws_a_chart_and_says_where_the_cpu_is_overtaken(vyre_command, m
     assert "5.24x NumPy" in ET.parse("c.svg").getroot().itertext()
 
 
+@pytest.mark.slow_for("erasure-coding")
 @pytest.mark.parametrize(
     "row", [row for row in all_rows() if row.crossover_only], ids=lambda row: row.name
 )

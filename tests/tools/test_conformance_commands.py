@@ -263,11 +263,13 @@ def test_a_record_of_proofs_holds_only_for_its_kernel(pack):
     assert pack("prove", "--check", *PACK).status == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ids", ["primitive.*", slow("*")])
 def test_all_that_the_standard_specs_record_as_proved_is_proved(ids):
     assert python("-m", "vyre_tools", "prove", "--check", ids).stdout == "up to date\n"
 
 
+@pytest.mark.slow
 def test_every_row_of_the_matrix_has_goldens(vyre_command):
     rows = json.loads(vyre_command("matrix", "--json").out)
     assert {row["op"] for row in rows} == {op.key for op in ops.specs()}

@@ -57,6 +57,7 @@ def test_a_new_standard_op_takes_one_file_and_changes_only_the_indexes(tmp_path)
     assert on_reference("-c", script, cwd=tmp_path / "generated").stdout == "4294967295\n"
 
 
+@pytest.mark.slow
 def test_a_pack_of_every_archetype_imports_lints_types_and_passes_its_tests(tmp_path, vyre_command):
     # The interpreter takes longer over the LZ4 decoder than all the rest of this test takes.
     shutil.copytree(

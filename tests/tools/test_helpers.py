@@ -2,6 +2,7 @@
 
 import ast
 import tomllib
+from functools import cache
 
 import pytest
 
@@ -107,17 +108,23 @@ def test_a_spec_that_lacks_a_hook_is_told_what_it_is_for(tmp_path, declarer):
     assert fault.fix == "define it. What becomes of an element"
 
 
+@cache
+def parsed(text):
+    return ast.parse(text).body
+
+
 def defined_in(*texts):
-    nodes = [node for text in texts for node in ast.parse(text).body]
+    nodes = [node for text in texts for node in parsed(text)]
     targets = [
         x for node in nodes if isinstance(node, ast.Assign) for x in ast.walk(node.targets[0])
     ]
     return {getattr(node, "name", None) or getattr(node, "id", None) for node in nodes + targets}
 
 
+@cache
 def used_in(*texts):
     used = set()
-    for nodes in (list(ast.walk(node)) for text in texts for node in ast.parse(text).body):
+    for nodes in (list(ast.walk(node)) for text in texts for node in parsed(text)):
         names = [node for node in nodes if isinstance(node, ast.Name)]
         local = {node.arg for node in nodes if isinstance(node, ast.arg)}
         local |= {node.id for node in names if isinstance(node.ctx, ast.Store)}

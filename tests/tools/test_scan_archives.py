@@ -299,6 +299,7 @@ def test_exclusions_treat_an_archive_as_a_folder(search, archive, line, left):
     assert places == [f"a!{name}:2:6" for name in left]
 
 
+@pytest.mark.slow
 def test_a_gzip_of_ten_gigabytes_of_zeros_is_refused_in_little_memory_and_disk(tmp_path):
     packer = zlib.compressobj(9, wbits=31)
     start, zeros = (

@@ -104,10 +104,10 @@ def read(path: Path) -> Certificate:
 
 def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Refuses a repeated key, of which another reader might take the value that was not signed."""
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise ValueError(f"an object has the key {key!a:.60} more than once")
-    return dict(pairs)
+    if len(found := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object has the key {key!a:.60} more than once")
+    return found
 
 
 def to_text(certificate: Certificate) -> str:

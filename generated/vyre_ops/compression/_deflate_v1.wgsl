@@ -475,14 +475,6 @@ fn store_decompressed_atomic(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_block(vy_at: u32) -> u32 {
-    var vy_item = u32();
-    if vy_at < params.block_length {
-        vy_item = (block[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    }
-    return vy_item;
-}
-
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     if vy_at >= params.failures_length {
         return 0u;
@@ -866,12 +858,6 @@ fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     return vec2(select(near, 0u, condition), select(near_2, near, condition));
 }
 
-fn peek() -> u32 {
-    let at = state[1u] + (state[2u] / 32u);
-    let t = u64_shl(vec2(load_block_word(at + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at), 0u);
-    return u64_shr(t, vec2(state[2u] % 32u, 0u)).x;
-}
-
 fn number_entry(symbol: u32) -> u32 {
     let extra = max(symbol >> 2u, 1u) - 1u;
     let value = select(((symbol % 4u) + 4u) << (extra & 31u), symbol, (symbol < 4u));
@@ -940,23 +926,35 @@ fn parse_streams_body(global_id: u32) {
         }
         rebase();
         if state[0u] == 6u {
-            let value = peek() & 1u;
-            let t = state[2u];
-            state[2u] = t + 1u;
-            state[5u] = value;
-            let value_2 = peek() & 3u;
+            let at = state[1u] + (state[2u] / 32u);
+            let shift = state[2u] % 32u;
+            let t = u64_shl(vec2(load_block_word(at + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at), 0u);
+            let value = u64_shr(t, vec2(shift, 0u)).x & 1u;
             let t_2 = state[2u];
-            state[2u] = t_2 + 2u;
+            state[2u] = t_2 + 1u;
+            state[5u] = value;
+            let at_2 = state[1u] + (state[2u] / 32u);
+            let shift_2 = state[2u] % 32u;
+            let t_3 = u64_shl(vec2(load_block_word(at_2 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_2), 0u);
+            let value_2 = u64_shr(t_3, vec2(shift_2, 0u)).x & 3u;
+            let t_4 = state[2u];
+            state[2u] = t_4 + 2u;
             if value_2 == 0u {
-                let t_3 = state[2u];
-                state[2u] = t_3 + ((0u - state[2u]) % 8u);
-                let value_3 = peek() & 65535u;
-                let t_4 = state[2u];
-                state[2u] = t_4 + 16u;
-                state[6u] = value_3;
-                let value_4 = peek() & 65535u;
                 let t_5 = state[2u];
-                state[2u] = t_5 + 16u;
+                state[2u] = t_5 + ((0u - state[2u]) % 8u);
+                let at_3 = state[1u] + (state[2u] / 32u);
+                let shift_3 = state[2u] % 32u;
+                let t_6 = u64_shl(vec2(load_block_word(at_3 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_3), 0u);
+                let value_3 = u64_shr(t_6, vec2(shift_3, 0u)).x & 65535u;
+                let t_7 = state[2u];
+                state[2u] = t_7 + 16u;
+                state[6u] = value_3;
+                let at_4 = state[1u] + (state[2u] / 32u);
+                let shift_4 = state[2u] % 32u;
+                let t_8 = u64_shl(vec2(load_block_word(at_4 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_4), 0u);
+                let value_4 = u64_shr(t_8, vec2(shift_4, 0u)).x & 65535u;
+                let t_9 = state[2u];
+                state[2u] = t_9 + 16u;
                 state[0u] = select(14u, 7u, (value_4 ^ state[6u]) == 65535u);
             } else {
                 if value_2 == 3u {
@@ -967,88 +965,100 @@ fn parse_streams_body(global_id: u32) {
                     var is_valid = true;
                     if value_2 == 1u {
                         for (var k = 0u; k < 320u; k += 1u) {
-                            let t_6 = select(select(select(8u, 7u, (256u <= k) & (k < 280u)), 9u, (144u <= k) & (k < 256u)), 5u, k >= 288u);
-                            store_tables((own + 640u) + k, t_6);
+                            let t_10 = select(select(select(8u, 7u, (256u <= k) & (k < 280u)), 9u, (144u <= k) & (k < 256u)), 5u, k >= 288u);
+                            store_tables((own + 640u) + k, t_10);
                         }
                     } else {
-                        let value_5 = peek() & 31u;
-                        let t_7 = state[2u];
-                        state[2u] = t_7 + 5u;
+                        let at_5 = state[1u] + (state[2u] / 32u);
+                        let shift_5 = state[2u] % 32u;
+                        let t_11 = u64_shl(vec2(load_block_word(at_5 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_5), 0u);
+                        let value_5 = u64_shr(t_11, vec2(shift_5, 0u)).x & 31u;
+                        let t_12 = state[2u];
+                        state[2u] = t_12 + 5u;
                         literal_count = value_5 + 257u;
-                        let value_6 = peek() & 31u;
-                        let t_8 = state[2u];
-                        state[2u] = t_8 + 5u;
+                        let at_6 = state[1u] + (state[2u] / 32u);
+                        let shift_6 = state[2u] % 32u;
+                        let t_13 = u64_shl(vec2(load_block_word(at_6 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_6), 0u);
+                        let value_6 = u64_shr(t_13, vec2(shift_6, 0u)).x & 31u;
+                        let t_14 = state[2u];
+                        state[2u] = t_14 + 5u;
                         distance_count = value_6 + 1u;
                         if (literal_count > 286u) | (distance_count > 30u) {
-                            let t_9 = state[2u] + 4u;
+                            let t_15 = state[2u] + 4u;
                             is_valid = false;
-                            state[2u] = t_9;
+                            state[2u] = t_15;
                         } else {
                             let total = literal_count + distance_count;
-                            let t_10 = own + 320u;
-                            let value_7 = peek() & 15u;
-                            let t_11 = state[2u];
-                            state[2u] = t_11 + 4u;
+                            let t_16 = own + 320u;
+                            let at_7 = state[1u] + (state[2u] / 32u);
+                            let shift_7 = state[2u] % 32u;
+                            let t_17 = u64_shl(vec2(load_block_word(at_7 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_7), 0u);
+                            let value_7 = u64_shr(t_17, vec2(shift_7, 0u)).x & 15u;
+                            let t_18 = state[2u];
+                            state[2u] = t_18 + 4u;
                             let given = value_7 + 4u;
                             for (var k_2 = 0u; k_2 < 19u; k_2 += 1u) {
-                                let t_12 = select(0u, 3u, (k_2 < given));
-                                let value_8 = peek() & ((1u << t_12) - 1u);
-                                let t_13 = state[2u];
-                                state[2u] = t_13 + t_12;
-                                let t_14 = k_2 / 2u;
-                                let t_15 = select(select(select(t_14 + 6u, 9u - t_14, (k_2 % 2u) != 0u), 0u, k_2 == 3u), k_2 + 16u, (k_2 < 3u));
-                                store_tables((own + 640u) + t_15, value_8);
+                                let t_19 = select(0u, 3u, (k_2 < given));
+                                let at_8 = state[1u] + (state[2u] / 32u);
+                                let shift_8 = state[2u] % 32u;
+                                let t_20 = u64_shl(vec2(load_block_word(at_8 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_8), 0u);
+                                let value_8 = u64_shr(t_20, vec2(shift_8, 0u)).x & ((1u << t_19) - 1u);
+                                let t_21 = state[2u];
+                                state[2u] = t_21 + t_19;
+                                let t_22 = k_2 / 2u;
+                                let t_23 = select(select(select(t_22 + 6u, 9u - t_22, (k_2 % 2u) != 0u), 0u, k_2 == 3u), k_2 + 16u, (k_2 < 3u));
+                                store_tables((own + 640u) + t_23, value_8);
                             }
-                            let t_16 = own + 640u;
-                            let t_17 = t_10 + 16u;
-                            store_tables(t_17, 0u);
-                            let t_18 = t_17 + 1u;
-                            store_tables(t_18, 0u);
-                            store_tables(t_17 + 2u, 0u);
-                            store_tables(t_17 + 3u, 0u);
-                            store_tables(t_17 + 4u, 0u);
-                            store_tables(t_17 + 5u, 0u);
-                            store_tables(t_17 + 6u, 0u);
-                            store_tables(t_17 + 7u, 0u);
-                            store_tables(t_17 + 8u, 0u);
-                            store_tables(t_17 + 9u, 0u);
-                            store_tables(t_17 + 10u, 0u);
-                            store_tables(t_17 + 11u, 0u);
-                            store_tables(t_17 + 12u, 0u);
-                            store_tables(t_17 + 13u, 0u);
-                            store_tables(t_17 + 14u, 0u);
-                            store_tables(t_17 + 15u, 0u);
+                            let t_24 = own + 640u;
+                            let t_25 = t_16 + 16u;
+                            store_tables(t_25, 0u);
+                            let t_26 = t_25 + 1u;
+                            store_tables(t_26, 0u);
+                            store_tables(t_25 + 2u, 0u);
+                            store_tables(t_25 + 3u, 0u);
+                            store_tables(t_25 + 4u, 0u);
+                            store_tables(t_25 + 5u, 0u);
+                            store_tables(t_25 + 6u, 0u);
+                            store_tables(t_25 + 7u, 0u);
+                            store_tables(t_25 + 8u, 0u);
+                            store_tables(t_25 + 9u, 0u);
+                            store_tables(t_25 + 10u, 0u);
+                            store_tables(t_25 + 11u, 0u);
+                            store_tables(t_25 + 12u, 0u);
+                            store_tables(t_25 + 13u, 0u);
+                            store_tables(t_25 + 14u, 0u);
+                            store_tables(t_25 + 15u, 0u);
                             for (var symbol = 0u; symbol < 19u; symbol += 1u) {
-                                let t_19 = t_17 + load_tables(t_16 + symbol);
-                                let t_20 = load_tables(t_19);
-                                store_tables(t_19, t_20 + 1u);
+                                let t_27 = t_25 + load_tables(t_24 + symbol);
+                                let t_28 = load_tables(t_27);
+                                store_tables(t_27, t_28 + 1u);
                             }
-                            let is_sparse = ((19u - load_tables(t_17)) == load_tables(t_18)) & (load_tables(t_18) <= 1u);
+                            let is_sparse = ((19u - load_tables(t_25)) == load_tables(t_26)) & (load_tables(t_26) <= 1u);
                             if is_sparse {
-                                store_tables(t_18, 2u);
-                                let t_21 = t_10 + 32u;
-                                store_tables(t_21, 769u);
-                                store_tables(t_21 + 1u, 769u);
+                                store_tables(t_26, 2u);
+                                let t_29 = t_16 + 32u;
+                                store_tables(t_29, 769u);
+                                store_tables(t_29 + 1u, 769u);
                             }
                             var word = 0u;
                             var place = 0u;
                             for (var length = 1u; length < 16u; length += 1u) {
-                                let t_22 = t_17 + length;
-                                let words = load_tables(t_22);
-                                let t_23 = ((word << 16u) | (length << 12u)) | place;
-                                let t_24 = place;
-                                store_tables(t_10 + length, t_23);
-                                store_tables(t_22, t_24);
+                                let t_30 = t_25 + length;
+                                let words = load_tables(t_30);
+                                let t_31 = ((word << 16u) | (length << 12u)) | place;
+                                let t_32 = place;
+                                store_tables(t_16 + length, t_31);
+                                store_tables(t_30, t_32);
                                 let word_2 = word + (words << (15u - length));
                                 let place_2 = place + words;
                                 word = word_2;
                                 place = place_2;
                             }
                             for (var symbol_2 = 0u; symbol_2 < 19u; symbol_2 += 1u) {
-                                let length_2 = load_tables(t_16 + symbol_2);
+                                let length_2 = load_tables(t_24 + symbol_2);
                                 if length_2 != 0u {
-                                    let t_25 = t_17 + length_2;
-                                    let place_3 = load_tables(t_25);
+                                    let t_33 = t_25 + length_2;
+                                    let place_3 = load_tables(t_33);
                                     var entry = 768u;
                                     if symbol_2 <= 256u {
                                         entry = select(512u, symbol_2 << 16u, (symbol_2 < 256u));
@@ -1059,51 +1069,46 @@ fn parse_streams_body(global_id: u32) {
                                     }
                                     let entry_2 = entry | length_2;
                                     place = place_3;
-                                    let t_26 = place + 1u;
-                                    store_tables(t_25, t_26);
-                                    store_tables((t_10 + 32u) + place, entry_2);
+                                    let t_34 = place + 1u;
+                                    store_tables(t_33, t_34);
+                                    store_tables((t_16 + 32u) + place, entry_2);
                                 }
                             }
-                            let t_27 = word;
-                            let t_28 = load_tables(t_10 + 1u);
-                            let t_29 = load_tables(t_10 + 2u);
-                            let t_30 = load_tables(t_10 + 3u);
-                            let t_31 = load_tables(t_10 + 4u);
-                            let t_32 = load_tables(t_10 + 5u);
-                            let t_33 = load_tables(t_10 + 6u);
-                            let t_34 = load_tables(t_10 + 7u);
-                            let t_35 = load_tables(t_10 + 8u);
-                            let t_36 = load_tables(t_10 + 9u);
-                            let t_37 = load_tables(t_10 + 10u);
-                            let t_38 = load_tables(t_10 + 11u);
-                            let t_39 = load_tables(t_10 + 12u);
-                            let t_40 = load_tables(t_10 + 13u);
-                            let t_41 = load_tables(t_10 + 14u);
-                            let t_42 = load_tables(t_10 + 15u);
-                            let t_43 = t_10 + 32u;
-                            let entry_3 = load_tables(t_43);
+                            let t_35 = word;
+                            let t_36 = load_tables(t_16 + 1u);
+                            let t_37 = load_tables(t_16 + 2u);
+                            let t_38 = load_tables(t_16 + 3u);
+                            let t_39 = load_tables(t_16 + 4u);
+                            let t_40 = load_tables(t_16 + 5u);
+                            let t_41 = load_tables(t_16 + 6u);
+                            let t_42 = load_tables(t_16 + 7u);
+                            let t_43 = load_tables(t_16 + 8u);
+                            let t_44 = load_tables(t_16 + 9u);
+                            let t_45 = load_tables(t_16 + 10u);
+                            let t_46 = load_tables(t_16 + 11u);
+                            let t_47 = load_tables(t_16 + 12u);
+                            let t_48 = load_tables(t_16 + 13u);
+                            let t_49 = load_tables(t_16 + 14u);
+                            let t_50 = load_tables(t_16 + 15u);
+                            let t_51 = t_16 + 32u;
+                            let entry_3 = load_tables(t_51);
                             if is_sparse & (((entry_3 >> 8u) & 3u) == 3u) {
-                                let t_44 = state[2u];
-                                state[2u] = t_44 + total;
+                                let t_52 = state[2u];
+                                state[2u] = t_52 + total;
                             }
-                            let is_valid_2 = (t_27 == 32768u) & (!is_sparse);
+                            let is_valid_2 = (t_35 == 32768u) & (!is_sparse);
                             var is_valid_3 = is_valid_2;
                             var length_3 = 0u;
                             var repeats = 0u;
                             let k_3_end = select(0u, total, is_valid_3);
                             for (var k_3 = 0u; k_3 < k_3_end; k_3 += 1u) {
                                 if repeats == 0u {
-                                    let bits_2 = peek();
-                                    let key = ((reverseBits(bits_2) >> 17u) << 16u) | 65535u;
-                                    var gap = key - t_28;
-                                    gap = min(gap, key - t_28);
-                                    gap = min(gap, key - t_29);
-                                    gap = min(gap, key - t_30);
-                                    gap = min(gap, key - t_31);
-                                    gap = min(gap, key - t_32);
-                                    gap = min(gap, key - t_33);
-                                    gap = min(gap, key - t_34);
-                                    gap = min(gap, key - t_35);
+                                    let at_9 = state[1u] + (state[2u] / 32u);
+                                    let shift_9 = state[2u] % 32u;
+                                    let t_53 = u64_shl(vec2(load_block_word(at_9 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_9), 0u);
+                                    let t_54 = reverseBits(u64_shr(t_53, vec2(shift_9, 0u)).x) >> 17u;
+                                    let key = (t_54 << 16u) | 65535u;
+                                    var gap = key - t_36;
                                     gap = min(gap, key - t_36);
                                     gap = min(gap, key - t_37);
                                     gap = min(gap, key - t_38);
@@ -1111,82 +1116,93 @@ fn parse_streams_body(global_id: u32) {
                                     gap = min(gap, key - t_40);
                                     gap = min(gap, key - t_41);
                                     gap = min(gap, key - t_42);
+                                    gap = min(gap, key - t_43);
+                                    gap = min(gap, key - t_44);
+                                    gap = min(gap, key - t_45);
+                                    gap = min(gap, key - t_46);
+                                    gap = min(gap, key - t_47);
+                                    gap = min(gap, key - t_48);
+                                    gap = min(gap, key - t_49);
+                                    gap = min(gap, key - t_50);
                                     let found = key - gap;
-                                    let entry_4 = load_tables((t_43 + (found & 4095u)) + ((gap >> 16u) >> (15u - ((found >> 12u) & 15u))));
+                                    let entry_4 = load_tables((t_51 + (found & 4095u)) + ((gap >> 16u) >> (15u - ((found >> 12u) & 15u))));
                                     let symbol_3 = entry_4 >> 16u;
                                     repeats = 1u;
-                                    let t_45 = state[2u];
-                                    state[2u] = t_45 + (entry_4 & 15u);
+                                    let t_55 = state[2u];
+                                    state[2u] = t_55 + (entry_4 & 15u);
                                     if symbol_3 >= 16u {
-                                        let t_46 = symbol_3 == 18u;
-                                        let t_47 = select(select(3u, 2u, symbol_3 == 16u), 7u, t_46);
-                                        let value_9 = peek() & ((1u << t_47) - 1u);
-                                        let t_48 = state[2u];
-                                        state[2u] = t_48 + t_47;
+                                        let t_56 = symbol_3 == 18u;
+                                        let t_57 = select(select(3u, 2u, symbol_3 == 16u), 7u, t_56);
+                                        let at_10 = state[1u] + (state[2u] / 32u);
+                                        let shift_10 = state[2u] % 32u;
+                                        let t_58 = u64_shl(vec2(load_block_word(at_10 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_10), 0u);
+                                        let value_9 = u64_shr(t_58, vec2(shift_10, 0u)).x & ((1u << t_57) - 1u);
+                                        let t_59 = state[2u];
+                                        state[2u] = t_59 + t_57;
                                         repeats = value_9;
-                                        repeats = repeats + select(3u, 11u, t_46);
+                                        repeats = repeats + select(3u, 11u, t_56);
                                     }
-                                    let t_49 = symbol_3 == 16u;
-                                    length_3 = select(select(0u, length_3, t_49), symbol_3, (symbol_3 < 16u));
-                                    if ((k_3 + repeats) > total) | ((k_3 == 0u) & t_49) {
+                                    let t_60 = symbol_3 == 16u;
+                                    length_3 = select(select(0u, length_3, t_60), symbol_3, (symbol_3 < 16u));
+                                    if ((k_3 + repeats) > total) | ((k_3 == 0u) & t_60) {
                                         is_valid_3 = false;
                                         break;
                                     }
                                 }
-                                let t_50 = length_3;
+                                let t_61 = length_3;
                                 let repeats_2 = repeats - 1u;
-                                store_tables(t_16 + k_3, t_50);
+                                store_tables(t_24 + k_3, t_61);
                                 repeats = repeats_2;
                             }
-                            let t_51 = is_valid_3 & (load_tables(t_16 + 256u) != 0u);
-                            is_valid = t_51;
+                            let t_62 = is_valid_3 & (load_tables(t_24 + 256u) != 0u);
+                            is_valid = t_62;
                         }
                     }
                     let code_end = select(0u, 2u, is_valid);
                     for (var code = 0u; code < code_end; code += 1u) {
                         let first_2 = code * literal_count;
                         let count = select(literal_count, distance_count, code != 0u);
-                        let at = own + (min(code, 1u) * 320u);
+                        let at_11 = own + (min(code, 1u) * 320u);
                         let lengths = (own + 640u) + first_2;
-                        let t_52 = at + 16u;
-                        store_tables(t_52, 0u);
-                        let t_53 = t_52 + 1u;
-                        store_tables(t_53, 0u);
-                        store_tables(t_52 + 2u, 0u);
-                        store_tables(t_52 + 3u, 0u);
-                        store_tables(t_52 + 4u, 0u);
-                        store_tables(t_52 + 5u, 0u);
-                        store_tables(t_52 + 6u, 0u);
-                        store_tables(t_52 + 7u, 0u);
-                        store_tables(t_52 + 8u, 0u);
-                        store_tables(t_52 + 9u, 0u);
-                        store_tables(t_52 + 10u, 0u);
-                        store_tables(t_52 + 11u, 0u);
-                        store_tables(t_52 + 12u, 0u);
-                        store_tables(t_52 + 13u, 0u);
-                        store_tables(t_52 + 14u, 0u);
-                        store_tables(t_52 + 15u, 0u);
+                        let t_63 = at_11 + 16u;
+                        store_tables(t_63, 0u);
+                        let t_64 = t_63 + 1u;
+                        store_tables(t_64, 0u);
+                        store_tables(t_63 + 2u, 0u);
+                        store_tables(t_63 + 3u, 0u);
+                        store_tables(t_63 + 4u, 0u);
+                        store_tables(t_63 + 5u, 0u);
+                        store_tables(t_63 + 6u, 0u);
+                        store_tables(t_63 + 7u, 0u);
+                        store_tables(t_63 + 8u, 0u);
+                        store_tables(t_63 + 9u, 0u);
+                        store_tables(t_63 + 10u, 0u);
+                        store_tables(t_63 + 11u, 0u);
+                        store_tables(t_63 + 12u, 0u);
+                        store_tables(t_63 + 13u, 0u);
+                        store_tables(t_63 + 14u, 0u);
+                        store_tables(t_63 + 15u, 0u);
                         for (var symbol_4 = 0u; symbol_4 < count; symbol_4 += 1u) {
-                            let t_54 = t_52 + load_tables(lengths + symbol_4);
-                            let t_55 = load_tables(t_54);
-                            store_tables(t_54, t_55 + 1u);
+                            let t_65 = t_63 + load_tables(lengths + symbol_4);
+                            let t_66 = load_tables(t_65);
+                            store_tables(t_65, t_66 + 1u);
                         }
-                        let is_sparse_2 = ((count - load_tables(t_52)) == load_tables(t_53)) & (load_tables(t_53) <= 1u);
+                        let is_sparse_2 = ((count - load_tables(t_63)) == load_tables(t_64)) & (load_tables(t_64) <= 1u);
                         if is_sparse_2 {
-                            store_tables(t_53, 2u);
-                            let t_56 = at + 32u;
-                            store_tables(t_56, 769u);
-                            store_tables(t_56 + 1u, 769u);
+                            store_tables(t_64, 2u);
+                            let t_67 = at_11 + 32u;
+                            store_tables(t_67, 769u);
+                            store_tables(t_67 + 1u, 769u);
                         }
                         var word_3 = 0u;
                         var place_4 = 0u;
                         for (var length_4 = 1u; length_4 < 16u; length_4 += 1u) {
-                            let t_57 = t_52 + length_4;
-                            let words_2 = load_tables(t_57);
-                            let t_58 = ((word_3 << 16u) | (length_4 << 12u)) | place_4;
-                            let t_59 = place_4;
-                            store_tables(at + length_4, t_58);
-                            store_tables(t_57, t_59);
+                            let t_68 = t_63 + length_4;
+                            let words_2 = load_tables(t_68);
+                            let t_69 = ((word_3 << 16u) | (length_4 << 12u)) | place_4;
+                            let t_70 = place_4;
+                            store_tables(at_11 + length_4, t_69);
+                            store_tables(t_68, t_70);
                             let word_4 = word_3 + (words_2 << (15u - length_4));
                             let place_5 = place_4 + words_2;
                             word_3 = word_4;
@@ -1195,8 +1211,8 @@ fn parse_streams_body(global_id: u32) {
                         for (var symbol_5 = 0u; symbol_5 < count; symbol_5 += 1u) {
                             let length_5 = load_tables(lengths + symbol_5);
                             if length_5 != 0u {
-                                let t_60 = t_52 + length_5;
-                                let place_6 = load_tables(t_60);
+                                let t_71 = t_63 + length_5;
+                                let place_6 = load_tables(t_71);
                                 var entry_5 = 768u;
                                 if code == 1u {
                                     let extra = max(symbol_5 >> 1u, 1u) - 1u;
@@ -1213,13 +1229,13 @@ fn parse_streams_body(global_id: u32) {
                                 }
                                 let entry_6 = entry_5 | length_5;
                                 place_4 = place_6;
-                                let t_61 = place_4 + 1u;
-                                store_tables(t_60, t_61);
-                                store_tables((at + 32u) + place_4, entry_6);
+                                let t_72 = place_4 + 1u;
+                                store_tables(t_71, t_72);
+                                store_tables((at_11 + 32u) + place_4, entry_6);
                             }
                         }
-                        let t_62 = word_3;
-                        is_valid = is_valid & (t_62 == 32768u);
+                        let t_73 = word_3;
+                        is_valid = is_valid & (t_73 == 32768u);
                     }
                     state[0u] = select(15u, 8u, is_valid);
                 }
@@ -1232,137 +1248,146 @@ fn parse_streams_body(global_id: u32) {
                     state[0u] = select(6u, 9u, state[5u] != 0u);
                     break;
                 }
-                let t_63 = count_2 * 8u;
-                let bytes = peek() & (0xFFFFFFFFu >> ((32u - t_63) & 31u));
-                let t_64 = state[11u];
-                state[11u] = t_64 + count_2;
+                let at_12 = state[1u] + (state[2u] / 32u);
+                let shift_11 = state[2u] % 32u;
+                let t_74 = u64_shl(vec2(load_block_word(at_12 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_12), 0u);
+                let t_75 = count_2 * 8u;
+                let t_76 = state[11u];
+                state[11u] = t_76 + count_2;
                 if state[11u] <= state[10u] {
-                    let at_2 = state[14u];
-                    state[15u] = select(0u, state[15u], (at_2 % 4u) != 0u) | (bytes << ((at_2 * 8u) & 31u));
-                    let t_65 = state[15u];
-                    store_literals_word(at_2 / 4u, t_65);
-                    state[14u] = at_2 + count_2;
+                    let at_13 = state[14u];
+                    let t_77 = (u64_shr(t_74, vec2(shift_11, 0u)).x & (0xFFFFFFFFu >> ((32u - t_75) & 31u))) << ((at_13 * 8u) & 31u);
+                    state[15u] = select(0u, state[15u], (at_13 % 4u) != 0u) | t_77;
+                    let t_78 = state[15u];
+                    store_literals_word(at_13 / 4u, t_78);
+                    state[14u] = at_13 + count_2;
                 }
-                let t_66 = state[2u] + t_63;
-                let t_67 = state[6u] - count_2;
-                state[2u] = t_66;
-                state[6u] = t_67;
+                let t_79 = state[2u] + t_75;
+                let t_80 = state[6u] - count_2;
+                state[2u] = t_79;
+                state[6u] = t_80;
             }
         } else {
             if state[0u] == 8u {
                 let distance_code = own + 320u;
-                let t_68 = load_tables(own + 1u);
-                let t_69 = load_tables(own + 2u);
-                let t_70 = load_tables(own + 3u);
-                let t_71 = load_tables(own + 4u);
-                let t_72 = load_tables(own + 5u);
-                let t_73 = load_tables(own + 6u);
-                let t_74 = load_tables(own + 7u);
-                let t_75 = load_tables(own + 8u);
-                let t_76 = load_tables(own + 9u);
-                let t_77 = load_tables(own + 10u);
-                let t_78 = load_tables(own + 11u);
-                let t_79 = load_tables(own + 12u);
-                let t_80 = load_tables(own + 13u);
-                let t_81 = load_tables(own + 14u);
-                let t_82 = load_tables(own + 15u);
-                let t_83 = load_tables(distance_code + 1u);
-                let t_84 = load_tables(distance_code + 2u);
-                let t_85 = load_tables(distance_code + 3u);
-                let t_86 = load_tables(distance_code + 4u);
-                let t_87 = load_tables(distance_code + 5u);
-                let t_88 = load_tables(distance_code + 6u);
-                let t_89 = load_tables(distance_code + 7u);
-                let t_90 = load_tables(distance_code + 8u);
-                let t_91 = load_tables(distance_code + 9u);
-                let t_92 = load_tables(distance_code + 10u);
-                let t_93 = load_tables(distance_code + 11u);
-                let t_94 = load_tables(distance_code + 12u);
-                let t_95 = load_tables(distance_code + 13u);
-                let t_96 = load_tables(distance_code + 14u);
-                let t_97 = load_tables(distance_code + 15u);
+                let t_81 = load_tables(own + 1u);
+                let t_82 = load_tables(own + 2u);
+                let t_83 = load_tables(own + 3u);
+                let t_84 = load_tables(own + 4u);
+                let t_85 = load_tables(own + 5u);
+                let t_86 = load_tables(own + 6u);
+                let t_87 = load_tables(own + 7u);
+                let t_88 = load_tables(own + 8u);
+                let t_89 = load_tables(own + 9u);
+                let t_90 = load_tables(own + 10u);
+                let t_91 = load_tables(own + 11u);
+                let t_92 = load_tables(own + 12u);
+                let t_93 = load_tables(own + 13u);
+                let t_94 = load_tables(own + 14u);
+                let t_95 = load_tables(own + 15u);
+                let t_96 = load_tables(distance_code + 1u);
+                let t_97 = load_tables(distance_code + 2u);
+                let t_98 = load_tables(distance_code + 3u);
+                let t_99 = load_tables(distance_code + 4u);
+                let t_100 = load_tables(distance_code + 5u);
+                let t_101 = load_tables(distance_code + 6u);
+                let t_102 = load_tables(distance_code + 7u);
+                let t_103 = load_tables(distance_code + 8u);
+                let t_104 = load_tables(distance_code + 9u);
+                let t_105 = load_tables(distance_code + 10u);
+                let t_106 = load_tables(distance_code + 11u);
+                let t_107 = load_tables(distance_code + 12u);
+                let t_108 = load_tables(distance_code + 13u);
+                let t_109 = load_tables(distance_code + 14u);
+                let t_110 = load_tables(distance_code + 15u);
                 for (var trip_3 = 0u; trip_3 < 1024u; trip_3 += 1u) {
-                    var bits_4 = peek();
-                    let bits_5 = bits_4;
-                    let key_2 = ((reverseBits(bits_5) >> 17u) << 16u) | 65535u;
-                    var gap_2 = key_2 - t_68;
-                    gap_2 = min(gap_2, key_2 - t_68);
-                    gap_2 = min(gap_2, key_2 - t_69);
-                    gap_2 = min(gap_2, key_2 - t_70);
-                    gap_2 = min(gap_2, key_2 - t_71);
-                    gap_2 = min(gap_2, key_2 - t_72);
-                    gap_2 = min(gap_2, key_2 - t_73);
-                    gap_2 = min(gap_2, key_2 - t_74);
-                    gap_2 = min(gap_2, key_2 - t_75);
-                    gap_2 = min(gap_2, key_2 - t_76);
-                    gap_2 = min(gap_2, key_2 - t_77);
-                    gap_2 = min(gap_2, key_2 - t_78);
-                    gap_2 = min(gap_2, key_2 - t_79);
-                    gap_2 = min(gap_2, key_2 - t_80);
+                    let at_14 = state[1u] + (state[2u] / 32u);
+                    let shift_12 = state[2u] % 32u;
+                    let t_111 = u64_shl(vec2(load_block_word(at_14 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_14), 0u);
+                    var bits_3 = u64_shr(t_111, vec2(shift_12, 0u)).x;
+                    let bits_4 = bits_3;
+                    let key_2 = ((reverseBits(bits_4) >> 17u) << 16u) | 65535u;
+                    var gap_2 = key_2 - t_81;
                     gap_2 = min(gap_2, key_2 - t_81);
                     gap_2 = min(gap_2, key_2 - t_82);
+                    gap_2 = min(gap_2, key_2 - t_83);
+                    gap_2 = min(gap_2, key_2 - t_84);
+                    gap_2 = min(gap_2, key_2 - t_85);
+                    gap_2 = min(gap_2, key_2 - t_86);
+                    gap_2 = min(gap_2, key_2 - t_87);
+                    gap_2 = min(gap_2, key_2 - t_88);
+                    gap_2 = min(gap_2, key_2 - t_89);
+                    gap_2 = min(gap_2, key_2 - t_90);
+                    gap_2 = min(gap_2, key_2 - t_91);
+                    gap_2 = min(gap_2, key_2 - t_92);
+                    gap_2 = min(gap_2, key_2 - t_93);
+                    gap_2 = min(gap_2, key_2 - t_94);
+                    gap_2 = min(gap_2, key_2 - t_95);
                     let found_2 = key_2 - gap_2;
                     var entry_7 = load_tables(((own + 32u) + (found_2 & 4095u)) + ((gap_2 >> 16u) >> (15u - ((found_2 >> 12u) & 15u))));
-                    let t_98 = state[2u];
+                    let t_112 = state[2u];
                     let entry_8 = entry_7;
-                    state[2u] = t_98 + (entry_8 & 15u);
+                    state[2u] = t_112 + (entry_8 & 15u);
                     let entry_9 = entry_7;
                     if ((entry_9 >> 8u) & 3u) == 0u {
-                        let bytes_2 = entry_7 >> 16u;
-                        let t_99 = state[11u];
-                        state[11u] = t_99 + 1u;
+                        let bytes = entry_7 >> 16u;
+                        let t_113 = state[11u];
+                        state[11u] = t_113 + 1u;
                         if state[11u] <= state[10u] {
-                            let at_3 = state[14u];
-                            state[15u] = select(0u, state[15u], (at_3 % 4u) != 0u) | (bytes_2 << ((at_3 * 8u) & 31u));
-                            let t_100 = state[15u];
-                            store_literals_word(at_3 / 4u, t_100);
-                            state[14u] = at_3 + 1u;
+                            let at_15 = state[14u];
+                            state[15u] = select(0u, state[15u], (at_15 % 4u) != 0u) | (bytes << ((at_15 * 8u) & 31u));
+                            let t_114 = state[15u];
+                            store_literals_word(at_15 / 4u, t_114);
+                            state[14u] = at_15 + 1u;
                         }
                     } else {
                         let entry_10 = entry_7;
                         if ((entry_10 >> 8u) & 3u) == 1u {
-                            let t_101 = number_of(entry_7, bits_4);
-                            bits_4 = peek();
-                            let bits_6 = bits_4;
-                            let key_3 = ((reverseBits(bits_6) >> 17u) << 16u) | 65535u;
-                            var gap_3 = key_3 - t_83;
-                            gap_3 = min(gap_3, key_3 - t_83);
-                            gap_3 = min(gap_3, key_3 - t_84);
-                            gap_3 = min(gap_3, key_3 - t_85);
-                            gap_3 = min(gap_3, key_3 - t_86);
-                            gap_3 = min(gap_3, key_3 - t_87);
-                            gap_3 = min(gap_3, key_3 - t_88);
-                            gap_3 = min(gap_3, key_3 - t_89);
-                            gap_3 = min(gap_3, key_3 - t_90);
-                            gap_3 = min(gap_3, key_3 - t_91);
-                            gap_3 = min(gap_3, key_3 - t_92);
-                            gap_3 = min(gap_3, key_3 - t_93);
-                            gap_3 = min(gap_3, key_3 - t_94);
-                            gap_3 = min(gap_3, key_3 - t_95);
+                            let t_115 = number_of(entry_7, bits_3);
+                            let at_16 = state[1u] + (state[2u] / 32u);
+                            let shift_13 = state[2u] % 32u;
+                            let t_116 = u64_shl(vec2(load_block_word(at_16 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(at_16), 0u);
+                            bits_3 = u64_shr(t_116, vec2(shift_13, 0u)).x;
+                            let bits_5 = bits_3;
+                            let key_3 = ((reverseBits(bits_5) >> 17u) << 16u) | 65535u;
+                            var gap_3 = key_3 - t_96;
                             gap_3 = min(gap_3, key_3 - t_96);
                             gap_3 = min(gap_3, key_3 - t_97);
+                            gap_3 = min(gap_3, key_3 - t_98);
+                            gap_3 = min(gap_3, key_3 - t_99);
+                            gap_3 = min(gap_3, key_3 - t_100);
+                            gap_3 = min(gap_3, key_3 - t_101);
+                            gap_3 = min(gap_3, key_3 - t_102);
+                            gap_3 = min(gap_3, key_3 - t_103);
+                            gap_3 = min(gap_3, key_3 - t_104);
+                            gap_3 = min(gap_3, key_3 - t_105);
+                            gap_3 = min(gap_3, key_3 - t_106);
+                            gap_3 = min(gap_3, key_3 - t_107);
+                            gap_3 = min(gap_3, key_3 - t_108);
+                            gap_3 = min(gap_3, key_3 - t_109);
+                            gap_3 = min(gap_3, key_3 - t_110);
                             let found_3 = key_3 - gap_3;
                             entry_7 = load_tables(((distance_code + 32u) + (found_3 & 4095u)) + ((gap_3 >> 16u) >> (15u - ((found_3 >> 12u) & 15u))));
-                            let t_102 = state[2u];
+                            let t_117 = state[2u];
                             let entry_11 = entry_7;
-                            state[2u] = t_102 + (entry_11 & 15u);
-                            let t_103 = number_of(entry_7, bits_4);
-                            if (t_103 - 1u) >= state[11u] {
-                                state[0u] = select(16u, 17u, t_103 != 0u);
+                            state[2u] = t_117 + (entry_11 & 15u);
+                            let t_118 = number_of(entry_7, bits_3);
+                            if (t_118 - 1u) >= state[11u] {
+                                state[0u] = select(16u, 17u, t_118 != 0u);
                                 break;
                             }
                             let literals_end = state[9u] + state[11u];
-                            let t_104 = state[11u];
-                            state[11u] = t_104 + t_101;
+                            let t_119 = state[11u];
+                            state[11u] = t_119 + t_115;
                             if state[11u] <= state[10u] {
                                 if (state[12u] < state[13u]) {
                                     let slot = state[12u];
                                     let literals_stop = state[14u];
                                     store_runs(slot, vec2(literals_end, literals_stop));
-                                    store_matches(slot, vec2(literals_end + t_101, t_103));
+                                    store_matches(slot, vec2(literals_end + t_115, t_118));
                                 }
-                                let t_105 = state[12u];
-                                state[12u] = t_105 + 1u;
+                                let t_120 = state[12u];
+                                state[12u] = t_120 + 1u;
                             }
                         } else {
                             let entry_12 = entry_7;
@@ -1383,8 +1408,8 @@ fn parse_streams_body(global_id: u32) {
     }
     if state[0u] == 9u {
         let literals_end_2 = state[9u] + state[11u];
-        let t_106 = state[11u];
-        state[11u] = t_106;
+        let t_121 = state[11u];
+        state[11u] = t_121;
         if state[11u] <= state[10u] {
             if (state[12u] < state[13u]) {
                 let slot_2 = state[12u];
@@ -1392,8 +1417,8 @@ fn parse_streams_body(global_id: u32) {
                 store_runs(slot_2, vec2(literals_end_2, literals_stop_2));
                 store_matches(slot_2, vec2(literals_end_2, 0u));
             }
-            let t_107 = state[12u];
-            state[12u] = t_107 + 1u;
+            let t_122 = state[12u];
+            state[12u] = t_122 + 1u;
         }
     } else {
         if (state[0u] < 9u) {
@@ -2033,7 +2058,7 @@ fn judge_streams_body(global_id: u32) {
     let t_2 = select(0u, params.block_length, (global_id < 1u));
     let phase = state[0u];
     let at = ((state[1u] * 4u) + ((state[2u] / 8u) + u32((state[2u] % 8u) != 0u))) - 1u;
-    let t_3 = ((load_block(0u) | (load_block(1u) << 8u)) | (load_block(2u) << 16u)) | (load_block(3u) << 24u);
+    let t_3 = (u64_shl(vec2(load_block_word(1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(0u), 0u)).x;
     let head = t_3 & 65535u;
     let t_4 = ((((head & 255u) << 8u) | (head >> 8u)) % 31u) == 0u;
     let t_5 = (t_2 >= 2u) & ((head == 35615u) | (((head & 143u) == 8u) & t_4));

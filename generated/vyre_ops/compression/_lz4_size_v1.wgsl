@@ -178,75 +178,111 @@ fn parse_blocks_body(global_id: u32) {
             made_2 = made_3;
             count_2 = count_3;
         } else {
-            if phase_2 == 0u {
-                let token_3 = load_block(at);
-                let at_4 = at + 1u;
-                token_2 = token_3;
-                at = at_4;
-                run_2 = token_2 >> 4u;
-                phase_2 = select(2u, 1u, run_2 == 15u);
+            let known = phase_2;
+            let known_2 = at;
+            let known_3 = made_2;
+            let known_4 = count_2;
+            let known_5 = run_2;
+            let known_6 = token_2;
+            let known_7 = field_2;
+            let known_8 = literals_end_2;
+            let known_9 = offset_2;
+            var phase_3 = known;
+            var at_4 = known_2;
+            var made_4 = known_3;
+            var count_4 = known_4;
+            var run_4 = known_5;
+            var token_3 = known_6;
+            var field_4 = known_7;
+            var literals_end_3 = known_8;
+            var offset_3 = known_9;
+            if phase_3 == 0u {
+                let token_4 = load_block(at_4);
+                let at_5 = at_4 + 1u;
+                token_3 = token_4;
+                at_4 = at_5;
+                run_4 = token_3 >> 4u;
+                phase_3 = select(2u, 1u, run_4 == 15u);
             }
-            if phase_2 == 1u {
-                phase_2 = select(2u, 1u, (load_block(at) == 255u) & (at < t_2));
-                let a_5 = run_2;
-                let b = load_block(at);
-                let run_4 = min(a_5 + b, 0x7FFFFFFFu);
-                let at_5 = at + 1u;
-                run_2 = run_4;
-                at = at_5;
+            if phase_3 == 1u {
+                phase_3 = select(2u, 1u, (load_block(at_4) == 255u) & (at_4 < t_2));
+                let a_5 = run_4;
+                let b = load_block(at_4);
+                let run_5 = min(a_5 + b, 0x7FFFFFFFu);
+                let at_6 = at_4 + 1u;
+                run_4 = run_5;
+                at_4 = at_6;
             }
-            if phase_2 == 2u {
-                let a_6 = min(at, 0x7FFFFFFFu);
-                let b_2 = run_2;
-                let field_4 = min(a_6 + b_2, 0x7FFFFFFFu);
-                let a_7 = made_2;
-                let b_3 = run_2;
-                let literals_end_3 = min(a_7 + b_3, 0x7FFFFFFFu);
-                field_2 = field_4;
-                literals_end_2 = literals_end_3;
-                offset_2 = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
-                let at_6 = field_2 + 2u;
-                let run_5 = (token_2 & 15u) + 4u;
-                at = at_6;
-                run_2 = run_5;
-                if field_2 == t_2 {
-                    let count_4 = count_2 + 1u;
-                    phase_2 = 5u;
-                    count_2 = count_4;
+            if phase_3 == 2u {
+                let a_6 = min(at_4, 0x7FFFFFFFu);
+                let b_2 = run_4;
+                let field_5 = min(a_6 + b_2, 0x7FFFFFFFu);
+                let a_7 = made_4;
+                let b_3 = run_4;
+                let literals_end_4 = min(a_7 + b_3, 0x7FFFFFFFu);
+                field_4 = field_5;
+                literals_end_3 = literals_end_4;
+                offset_3 = load_block(field_4) | (load_block(field_4 + 1u) << 8u);
+                let at_7 = field_4 + 2u;
+                let run_6 = (token_3 & 15u) + 4u;
+                at_4 = at_7;
+                run_4 = run_6;
+                if field_4 == t_2 {
+                    let count_5 = count_4 + 1u;
+                    phase_3 = 5u;
+                    count_4 = count_5;
                 } else {
-                    if at > t_2 {
-                        phase_2 = 6u;
+                    if at_4 > t_2 {
+                        phase_3 = 6u;
                     } else {
-                        if (offset_2 == 0u) | (offset_2 > (literals_end_2 + 65535u)) {
-                            phase_2 = select(7u, 8u, offset_2 != 0u);
+                        if (offset_3 == 0u) | (offset_3 > (literals_end_3 + 65535u)) {
+                            phase_3 = select(7u, 8u, offset_3 != 0u);
                         } else {
-                            phase_2 = select(4u, 3u, (token_2 & 15u) == 15u);
+                            phase_3 = select(4u, 3u, (token_3 & 15u) == 15u);
                         }
                     }
                 }
             }
-            if phase_2 == 3u {
-                phase_2 = select(4u, 3u, (load_block(at) == 255u) & (at < t_2));
-                let a_8 = run_2;
-                let b_4 = load_block(at);
-                let run_6 = min(a_8 + b_4, 0x7FFFFFFFu);
-                let at_7 = at + 1u;
-                run_2 = run_6;
-                at = at_7;
+            if phase_3 == 3u {
+                phase_3 = select(4u, 3u, (load_block(at_4) == 255u) & (at_4 < t_2));
+                let a_8 = run_4;
+                let b_4 = load_block(at_4);
+                let run_7 = min(a_8 + b_4, 0x7FFFFFFFu);
+                let at_8 = at_4 + 1u;
+                run_4 = run_7;
+                at_4 = at_8;
             }
-            if phase_2 == 4u {
-                let a_9 = literals_end_2;
-                let b_5 = run_2;
-                made_2 = min(a_9 + b_5, 0x7FFFFFFFu);
-                let count_5 = count_2 + 1u;
-                count_2 = count_5;
-                phase_2 = 0u;
+            if phase_3 == 4u {
+                let a_9 = literals_end_3;
+                let b_5 = run_4;
+                made_4 = min(a_9 + b_5, 0x7FFFFFFFu);
+                let count_6 = count_4 + 1u;
+                count_4 = count_6;
+                phase_3 = 0u;
             }
-            let at_8 = at;
-            let t_10 = at_8 / 4u;
-            let t_11 = u64_shl(vec2(load_block_word(t_10 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_10), 0u);
-            let t_12 = u64_shr(t_11, vec2((at_8 % 4u) * 8u, 0u)).x;
-            head = t_12;
+            let t_10 = phase_3;
+            let t_11 = at_4;
+            let t_12 = made_4;
+            let t_13 = count_4;
+            let t_14 = run_4;
+            let t_15 = token_3;
+            let t_16 = field_4;
+            let t_17 = literals_end_3;
+            let t_18 = offset_3;
+            phase_2 = t_10;
+            at = t_11;
+            made_2 = t_12;
+            count_2 = t_13;
+            run_2 = t_14;
+            token_2 = t_15;
+            field_2 = t_16;
+            literals_end_2 = t_17;
+            offset_2 = t_18;
+            let at_9 = at;
+            let t_19 = at_9 / 4u;
+            let t_20 = u64_shl(vec2(load_block_word(t_19 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_19), 0u);
+            let t_21 = u64_shr(t_20, vec2((at_9 % 4u) * 8u, 0u)).x;
+            head = t_21;
             if phase_2 >= 5u {
                 break;
             }
@@ -260,16 +296,16 @@ fn parse_blocks_body(global_id: u32) {
         store_size(global_id, vec2(length, 0u));
         phase_2 = select(9u, 5u, (literals_end_2 < 0x7FFFFFFFu));
     }
-    let t_13 = vec4(phase_2, at, made_2, count_2);
-    let t_14 = vec4(run_2, token_2, field_2, literals_end_2);
-    store_progress_vec4(first, t_13);
-    store_progress_vec4(t, t_14);
+    let t_22 = vec4(phase_2, at, made_2, count_2);
+    let t_23 = vec4(run_2, token_2, field_2, literals_end_2);
+    store_progress_vec4(first, t_22);
+    store_progress_vec4(t, t_23);
     if (phase_2 < 5u) {
         _ = atomic_store_parsing(0u, 1u);
     } else {
         if phase_2 > 5u {
-            let phase_3 = phase_2;
-            let offset_4 = select(t_2, min(field_2, t_2), phase_2 != 6u);
+            let phase_4 = phase_2;
+            let offset_5 = select(t_2, min(field_2, t_2), phase_2 != 6u);
             var head_3 = 0u;
             let k_end = min(t_2, 4u);
             for (var k = 0u; k < k_end; k += 1u) {
@@ -278,22 +314,22 @@ fn parse_blocks_body(global_id: u32) {
             _ = atomic_store_damaged(0u, 1u);
             if head_3 == 0x184D2204u {
                 _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
-                store_failure_offsets(global_id, vec2(offset_4, 0u));
+                store_failure_offsets(global_id, vec2(offset_5, 0u));
             } else {
-                if phase_3 == 6u {
+                if phase_4 == 6u {
                     _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
-                    store_failure_offsets(global_id, vec2(offset_4, 0u));
+                    store_failure_offsets(global_id, vec2(offset_5, 0u));
                 } else {
-                    if phase_3 == 7u {
+                    if phase_4 == 7u {
                         _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
-                        store_failure_offsets(global_id, vec2(offset_4, 0u));
+                        store_failure_offsets(global_id, vec2(offset_5, 0u));
                     } else {
-                        if phase_3 == 8u {
+                        if phase_4 == 8u {
                             _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
-                            store_failure_offsets(global_id, vec2(offset_4, 0u));
+                            store_failure_offsets(global_id, vec2(offset_5, 0u));
                         } else {
                             _ = atomic_max_failures(5u, ~min(global_id, 0xFFFFFFFEu));
-                            store_failure_offsets(global_id, vec2(offset_4, 0u));
+                            store_failure_offsets(global_id, vec2(offset_5, 0u));
                         }
                     }
                 }

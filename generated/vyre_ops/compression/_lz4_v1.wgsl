@@ -525,7 +525,7 @@ fn i64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
     return !i64_lt(b, a);
 }
 
-fn claim_sizes_body(global_id: u32) {
+fn claim_room_body(global_id: u32) {
     let t = load_size(min(global_id, params.size_length - 1u));
     let t_2 = i64_min(i64_mul(vec2(select(0u, params.block_length, (global_id < 1u)), 0u), vec2(255u, 0u)), vec2(0x7FFFFFFFu, 0u));
     let possible = i64_le(vec2(0u, 0u), t) & i64_le(t, t_2);
@@ -826,124 +826,160 @@ fn parse_blocks_body(global_id: u32) {
             made_2 = made_3;
             count_2 = count_3;
         } else {
-            if phase_2 == 0u {
-                let token_3 = load_block(at);
-                let at_4 = at + 1u;
-                token_2 = token_3;
-                at = at_4;
-                run_2 = token_2 >> 4u;
-                phase_2 = select(2u, 1u, run_2 == 15u);
+            let known = phase_2;
+            let known_2 = at;
+            let known_3 = made_2;
+            let known_4 = count_2;
+            let known_5 = run_2;
+            let known_6 = token_2;
+            let known_7 = field_2;
+            let known_8 = literals_end_2;
+            let known_9 = offset_2;
+            var phase_3 = known;
+            var at_4 = known_2;
+            var made_4 = known_3;
+            var count_4 = known_4;
+            var run_4 = known_5;
+            var token_3 = known_6;
+            var field_4 = known_7;
+            var literals_end_4 = known_8;
+            var offset_3 = known_9;
+            if phase_3 == 0u {
+                let token_4 = load_block(at_4);
+                let at_5 = at_4 + 1u;
+                token_3 = token_4;
+                at_4 = at_5;
+                run_4 = token_3 >> 4u;
+                phase_3 = select(2u, 1u, run_4 == 15u);
             }
-            if phase_2 == 1u {
-                phase_2 = select(2u, 1u, (load_block(at) == 255u) & (at < t_3));
-                let a_5 = run_2;
-                let b = load_block(at);
-                let run_4 = min(a_5 + b, 0x7FFFFFFFu);
-                let at_5 = at + 1u;
-                run_2 = run_4;
-                at = at_5;
+            if phase_3 == 1u {
+                phase_3 = select(2u, 1u, (load_block(at_4) == 255u) & (at_4 < t_3));
+                let a_5 = run_4;
+                let b = load_block(at_4);
+                let run_5 = min(a_5 + b, 0x7FFFFFFFu);
+                let at_6 = at_4 + 1u;
+                run_4 = run_5;
+                at_4 = at_6;
             }
-            if phase_2 == 2u {
-                let a_6 = min(at, 0x7FFFFFFFu);
-                let b_2 = run_2;
-                let field_4 = min(a_6 + b_2, 0x7FFFFFFFu);
-                let a_7 = made_2;
-                let b_3 = run_2;
-                let literals_end_4 = min(a_7 + b_3, 0x7FFFFFFFu);
-                field_2 = field_4;
-                literals_end_2 = literals_end_4;
-                offset_2 = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
-                let at_6 = field_2 + 2u;
-                let run_5 = (token_2 & 15u) + 4u;
-                at = at_6;
-                run_2 = run_5;
-                if field_2 == t_3 {
-                    let number_2 = count_2;
-                    let literals_end_5 = literals_end_2;
-                    let match_end_2 = literals_end_2;
-                    let field_5 = field_2;
+            if phase_3 == 2u {
+                let a_6 = min(at_4, 0x7FFFFFFFu);
+                let b_2 = run_4;
+                let field_5 = min(a_6 + b_2, 0x7FFFFFFFu);
+                let a_7 = made_4;
+                let b_3 = run_4;
+                let literals_end_5 = min(a_7 + b_3, 0x7FFFFFFFu);
+                field_4 = field_5;
+                literals_end_4 = literals_end_5;
+                offset_3 = load_block(field_4) | (load_block(field_4 + 1u) << 8u);
+                let at_7 = field_4 + 2u;
+                let run_6 = (token_3 & 15u) + 4u;
+                at_4 = at_7;
+                run_4 = run_6;
+                if field_4 == t_3 {
+                    let number_2 = count_4;
+                    let literals_end_6 = literals_end_4;
+                    let match_end_2 = literals_end_4;
+                    let field_6 = field_4;
                     let t_17 = t_4 + number_2;
                     let t_18 = t_17 % 1u;
                     if t_18 == t {
                         waiting[0u] = t_17 + 1u;
-                        waiting[1u] = t_5 + literals_end_5;
+                        waiting[1u] = t_5 + literals_end_6;
                         waiting[2u] = t_5 + match_end_2;
                         waiting[3u] = 0u;
-                        waiting[4u] = field_5;
+                        waiting[4u] = field_6;
                     }
                     if t_18 == 0u {
                         if waiting[0u] > 0u {
                             let slot_2 = waiting[0u] - 1u;
-                            let literals_end_6 = waiting[1u];
+                            let literals_end_7 = waiting[1u];
                             let match_end_3 = waiting[2u];
                             let distance_2 = waiting[3u];
                             let literals_stop_2 = waiting[4u];
-                            store_runs(slot_2, vec2(literals_end_6, literals_stop_2));
+                            store_runs(slot_2, vec2(literals_end_7, literals_stop_2));
                             store_matches(slot_2, vec2(match_end_3, distance_2));
                         }
                     }
-                    let count_4 = count_2 + 1u;
-                    phase_2 = 5u;
-                    count_2 = count_4;
+                    let count_5 = count_4 + 1u;
+                    phase_3 = 5u;
+                    count_4 = count_5;
                 } else {
-                    if at > t_3 {
-                        phase_2 = 6u;
+                    if at_4 > t_3 {
+                        phase_3 = 6u;
                     } else {
-                        if (offset_2 == 0u) | (offset_2 > literals_end_2) {
-                            phase_2 = select(7u, 8u, offset_2 != 0u);
+                        if (offset_3 == 0u) | (offset_3 > literals_end_4) {
+                            phase_3 = select(7u, 8u, offset_3 != 0u);
                         } else {
-                            phase_2 = select(4u, 3u, (token_2 & 15u) == 15u);
+                            phase_3 = select(4u, 3u, (token_3 & 15u) == 15u);
                         }
                     }
                 }
             }
-            if phase_2 == 3u {
-                phase_2 = select(4u, 3u, (load_block(at) == 255u) & (at < t_3));
-                let a_8 = run_2;
-                let b_4 = load_block(at);
-                let run_6 = min(a_8 + b_4, 0x7FFFFFFFu);
-                let at_7 = at + 1u;
-                run_2 = run_6;
-                at = at_7;
+            if phase_3 == 3u {
+                phase_3 = select(4u, 3u, (load_block(at_4) == 255u) & (at_4 < t_3));
+                let a_8 = run_4;
+                let b_4 = load_block(at_4);
+                let run_7 = min(a_8 + b_4, 0x7FFFFFFFu);
+                let at_8 = at_4 + 1u;
+                run_4 = run_7;
+                at_4 = at_8;
             }
-            if phase_2 == 4u {
-                let a_9 = literals_end_2;
-                let b_5 = run_2;
-                made_2 = min(a_9 + b_5, 0x7FFFFFFFu);
-                let number_3 = count_2;
-                let literals_end_7 = literals_end_2;
-                let match_end_4 = made_2;
-                let offset_3 = offset_2;
-                let field_6 = field_2;
+            if phase_3 == 4u {
+                let a_9 = literals_end_4;
+                let b_5 = run_4;
+                made_4 = min(a_9 + b_5, 0x7FFFFFFFu);
+                let number_3 = count_4;
+                let literals_end_8 = literals_end_4;
+                let match_end_4 = made_4;
+                let offset_4 = offset_3;
+                let field_7 = field_4;
                 let t_19 = t_4 + number_3;
                 let t_20 = t_19 % 1u;
                 if t_20 == t {
                     waiting[0u] = t_19 + 1u;
-                    waiting[1u] = t_5 + literals_end_7;
+                    waiting[1u] = t_5 + literals_end_8;
                     waiting[2u] = t_5 + match_end_4;
-                    waiting[3u] = offset_3;
-                    waiting[4u] = field_6;
+                    waiting[3u] = offset_4;
+                    waiting[4u] = field_7;
                 }
                 if t_20 == 0u {
                     if waiting[0u] > 0u {
                         let slot_3 = waiting[0u] - 1u;
-                        let literals_end_8 = waiting[1u];
+                        let literals_end_9 = waiting[1u];
                         let match_end_5 = waiting[2u];
                         let distance_3 = waiting[3u];
                         let literals_stop_3 = waiting[4u];
-                        store_runs(slot_3, vec2(literals_end_8, literals_stop_3));
+                        store_runs(slot_3, vec2(literals_end_9, literals_stop_3));
                         store_matches(slot_3, vec2(match_end_5, distance_3));
                     }
                 }
-                let count_5 = count_2 + 1u;
-                count_2 = count_5;
-                phase_2 = 0u;
+                let count_6 = count_4 + 1u;
+                count_4 = count_6;
+                phase_3 = 0u;
             }
-            let at_8 = at;
-            let t_21 = at_8 / 4u;
-            let t_22 = u64_shl(vec2(load_block_word(t_21 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_21), 0u);
-            let t_23 = u64_shr(t_22, vec2((at_8 % 4u) * 8u, 0u)).x;
-            head = t_23;
+            let t_21 = phase_3;
+            let t_22 = at_4;
+            let t_23 = made_4;
+            let t_24 = count_4;
+            let t_25 = run_4;
+            let t_26 = token_3;
+            let t_27 = field_4;
+            let t_28 = literals_end_4;
+            let t_29 = offset_3;
+            phase_2 = t_21;
+            at = t_22;
+            made_2 = t_23;
+            count_2 = t_24;
+            run_2 = t_25;
+            token_2 = t_26;
+            field_2 = t_27;
+            literals_end_2 = t_28;
+            offset_2 = t_29;
+            let at_9 = at;
+            let t_30 = at_9 / 4u;
+            let t_31 = u64_shl(vec2(load_block_word(t_30 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_30), 0u);
+            let t_32 = u64_shr(t_31, vec2((at_9 % 4u) * 8u, 0u)).x;
+            head = t_32;
             if phase_2 >= 5u {
                 break;
             }
@@ -951,11 +987,11 @@ fn parse_blocks_body(global_id: u32) {
     }
     if waiting[0u] > 0u {
         let slot_4 = waiting[0u] - 1u;
-        let literals_end_9 = waiting[1u];
+        let literals_end_10 = waiting[1u];
         let match_end_6 = waiting[2u];
         let distance_4 = waiting[3u];
         let literals_stop_4 = waiting[4u];
-        store_runs(slot_4, vec2(literals_end_9, literals_stop_4));
+        store_runs(slot_4, vec2(literals_end_10, literals_stop_4));
         store_matches(slot_4, vec2(match_end_6, distance_4));
     }
     if !is_first {
@@ -963,22 +999,22 @@ fn parse_blocks_body(global_id: u32) {
     }
     if phase_2 == 5u {
         let length = literals_end_2;
-        let count_6 = count_2;
-        store_sequence_counts(global_id, count_6);
-        store_reported_lengths(1u, count_6);
-        store_reported_lengths(2u, count_6);
+        let count_7 = count_2;
+        store_sequence_counts(global_id, count_7);
+        store_reported_lengths(1u, count_7);
+        store_reported_lengths(2u, count_7);
         phase_2 = select(9u, 5u, all(load_size(min(global_id, params.size_length - 1u)) == vec2(length, 0u)) & (literals_end_2 < 0x7FFFFFFFu));
     }
-    let t_24 = vec4(phase_2, at, made_2, count_2);
-    let t_25 = vec4(run_2, token_2, field_2, literals_end_2);
-    store_progress_vec4(first, t_24);
-    store_progress_vec4(t_2, t_25);
+    let t_33 = vec4(phase_2, at, made_2, count_2);
+    let t_34 = vec4(run_2, token_2, field_2, literals_end_2);
+    store_progress_vec4(first, t_33);
+    store_progress_vec4(t_2, t_34);
     if (phase_2 < 5u) {
         _ = atomic_store_parsing(0u, 1u);
     } else {
         if phase_2 > 5u {
-            let phase_3 = phase_2;
-            let offset_4 = select(t_3, min(field_2, t_3), phase_2 != 6u);
+            let phase_4 = phase_2;
+            let offset_5 = select(t_3, min(field_2, t_3), phase_2 != 6u);
             var head_3 = 0u;
             let k_end = min(t_3, 4u);
             for (var k = 0u; k < k_end; k += 1u) {
@@ -987,28 +1023,28 @@ fn parse_blocks_body(global_id: u32) {
             _ = atomic_store_damaged(0u, 1u);
             if head_3 == 0x184D2204u {
                 _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
-                store_failure_offsets(global_id, vec2(offset_4, 0u));
+                store_failure_offsets(global_id, vec2(offset_5, 0u));
             } else {
                 let length_2 = head_3;
-                let t_26 = (t_3 > 4u) & all(load_size(min(global_id, params.size_length - 1u)) == vec2(length_2, 0u));
-                if t_26 {
+                let t_35 = (t_3 > 4u) & all(load_size(min(global_id, params.size_length - 1u)) == vec2(length_2, 0u));
+                if t_35 {
                     _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
-                    store_failure_offsets(global_id, vec2(offset_4, 0u));
+                    store_failure_offsets(global_id, vec2(offset_5, 0u));
                 } else {
-                    if phase_3 == 6u {
+                    if phase_4 == 6u {
                         _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
-                        store_failure_offsets(global_id, vec2(offset_4, 0u));
+                        store_failure_offsets(global_id, vec2(offset_5, 0u));
                     } else {
-                        if phase_3 == 7u {
+                        if phase_4 == 7u {
                             _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
-                            store_failure_offsets(global_id, vec2(offset_4, 0u));
+                            store_failure_offsets(global_id, vec2(offset_5, 0u));
                         } else {
-                            if phase_3 == 8u {
+                            if phase_4 == 8u {
                                 _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
-                                store_failure_offsets(global_id, vec2(offset_4, 0u));
+                                store_failure_offsets(global_id, vec2(offset_5, 0u));
                             } else {
                                 _ = atomic_max_failures(5u, ~min(global_id, 0xFFFFFFFEu));
-                                store_failure_offsets(global_id, vec2(offset_4, 0u));
+                                store_failure_offsets(global_id, vec2(offset_5, 0u));
                             }
                         }
                     }
@@ -1522,7 +1558,7 @@ fn add_tails_body(global_id: u32) {
 }
 
 @compute @workgroup_size(128)
-fn claim_sizes(
+fn claim_room(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -1532,7 +1568,7 @@ fn claim_sizes(
     if group_id >= params.end_group {
         return;
     }
-    claim_sizes_body(global_id);
+    claim_room_body(global_id);
     if local_id == 0u && group_id == params.end_group - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -252,6 +252,28 @@ fn store_failure_offsets(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
 fn list_blocks_body(global_id: u32) {
     let t = global_id * 8u;
     if (global_id >= 1u) | (load_findings(t) >= 3u) {
@@ -292,7 +314,7 @@ fn list_blocks_body(global_id: u32) {
     var matches_owner_2 = matches_owner;
     var tree_owner_2 = tree_owner;
     if phase_2 == 0u {
-        let magic = load_block_word(0u) | ((load_block_word(1u) << 1u) << 31u);
+        let magic = (u64_shl(vec2(load_block_word(1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(0u), 0u)).x;
         let phase_3 = select(2u, 1u, (t_2 > 4u) & ((magic == 0xFD2FB528u) | ((magic & 0xFFFFFFF0u) == 0x184D2A50u)));
         phase_2 = phase_3;
         at_2 = 0u;
@@ -316,14 +338,14 @@ fn list_blocks_body(global_id: u32) {
             let size_bytes = select(t_6, 1u << (t_7 & 31u), t_7 != 0u);
             let t_8 = at_3 + id_bytes;
             let t_9 = t_8 / 4u;
-            let t_10 = (t_8 % 4u) * 8u;
-            let t_11 = (load_block_word(t_9) >> t_10) | ((load_block_word(t_9 + 1u) << 1u) << (31u - t_10));
+            let t_10 = u64_shl(vec2(load_block_word(t_9 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_9), 0u);
+            let t_11 = u64_shr(t_10, vec2((t_8 % 4u) * 8u, 0u)).x;
             let t_12 = select(t_11 & ((1u << ((size_bytes * 8u) & 31u)) - 1u), t_11, size_bytes >= 4u);
             var stated = t_12 + select(0u, 256u, size_bytes == 2u);
             let t_13 = t_8 + 4u;
             let t_14 = t_13 / 4u;
-            let t_15 = (t_13 % 4u) * 8u;
-            let t_16 = (load_block_word(t_14) >> t_15) | ((load_block_word(t_14 + 1u) << 1u) << (31u - t_15));
+            let t_15 = u64_shl(vec2(load_block_word(t_14 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_14), 0u);
+            let t_16 = u64_shr(t_15, vec2((t_13 % 4u) * 8u, 0u)).x;
             if (size_bytes == 8u) & (t_16 != 0u) {
                 stated = 0xFFFFFFFFu;
             }
@@ -337,8 +359,8 @@ fn list_blocks_body(global_id: u32) {
             tree_owner_2 = 0xFFFFFFFFu;
             let at_4 = at_2;
             let t_17 = at_4 / 4u;
-            let t_18 = (at_4 % 4u) * 8u;
-            let magic_2 = (load_block_word(t_17) >> t_18) | ((load_block_word(t_17 + 1u) << 1u) << (31u - t_18));
+            let t_18 = u64_shl(vec2(load_block_word(t_17 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_17), 0u);
+            let magic_2 = u64_shr(t_18, vec2((at_4 % 4u) * 8u, 0u)).x;
             var phase_4 = 1u;
             var after = at_4;
             if at_4 == t_2 {
@@ -351,8 +373,8 @@ fn list_blocks_body(global_id: u32) {
                     if (magic_2 & 0xFFFFFFF0u) == 0x184D2A50u {
                         let t_20 = at_4 + 4u;
                         let t_21 = t_20 / 4u;
-                        let t_22 = (t_20 % 4u) * 8u;
-                        let length = (load_block_word(t_21) >> t_22) | ((load_block_word(t_21 + 1u) << 1u) << (31u - t_22));
+                        let t_22 = u64_shl(vec2(load_block_word(t_21 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_21), 0u);
+                        let length = u64_shr(t_22, vec2((t_20 % 4u) * 8u, 0u)).x;
                         let phase_5 = select(1u, 4u, (t_19 < 8u) | (length > (t_19 - 8u)));
                         let after_2 = (at_4 + 8u) + length;
                         phase_4 = phase_5;
@@ -371,8 +393,8 @@ fn list_blocks_body(global_id: u32) {
                             let size_bytes_2 = select(t_23, 1u << (t_24 & 31u), t_24 != 0u);
                             let t_25 = (at_5 + id_bytes_2) + size_bytes_2;
                             let t_26 = at_5 / 4u;
-                            let t_27 = (at_5 % 4u) * 8u;
-                            let t_28 = (load_block_word(t_26) >> t_27) | ((load_block_word(t_26 + 1u) << 1u) << (31u - t_27));
+                            let t_27 = u64_shl(vec2(load_block_word(t_26 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_26), 0u);
+                            let t_28 = u64_shr(t_27, vec2((at_5 % 4u) * 8u, 0u)).x;
                             let t_29 = select(t_28 & ((1u << ((id_bytes_2 * 8u) & 31u)) - 1u), t_28, id_bytes_2 >= 4u);
                             let t_30 = select(select(2u, 7u, t_29 != 0u), 6u, !(((flags_2 & 8u) == 0u) & (is_single_2 | (descriptor_2 <= 168u))));
                             phase_4 = select(t_30, 4u, t_25 > t_2);
@@ -390,15 +412,15 @@ fn list_blocks_body(global_id: u32) {
             let at_6 = at_2;
             let kind = (load_block(at_6) >> 1u) & 3u;
             let t_33 = at_6 / 4u;
-            let t_34 = (at_6 % 4u) * 8u;
-            let t_35 = (load_block_word(t_33) >> t_34) | ((load_block_word(t_33 + 1u) << 1u) << (31u - t_34));
+            let t_34 = u64_shl(vec2(load_block_word(t_33 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_33), 0u);
+            let t_35 = u64_shr(t_34, vec2((at_6 % 4u) * 8u, 0u)).x;
             let length_2 = (t_35 & 0xFFFFFFu) >> 3u;
             let t_36 = (at_6 + 3u) + select(length_2, 1u, kind == 1u);
             let at_7 = at_2;
             let kind_2 = (load_block(at_7) >> 1u) & 3u;
             let t_37 = at_7 / 4u;
-            let t_38 = (at_7 % 4u) * 8u;
-            let t_39 = (load_block_word(t_37) >> t_38) | ((load_block_word(t_37 + 1u) << 1u) << (31u - t_38));
+            let t_38 = u64_shl(vec2(load_block_word(t_37 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_37), 0u);
+            let t_39 = u64_shr(t_38, vec2((at_7 % 4u) * 8u, 0u)).x;
             let length_3 = (t_39 & 0xFFFFFFu) >> 3u;
             var style = kind_2;
             var count = length_3;
@@ -409,8 +431,8 @@ fn list_blocks_body(global_id: u32) {
                 if style == 2u {
                     let at_8 = start;
                     let t_40 = at_8 / 4u;
-                    let t_41 = (at_8 % 4u) * 8u;
-                    let header = (load_block_word(t_40) >> t_41) | ((load_block_word(t_40 + 1u) << 1u) << (31u - t_41));
+                    let t_41 = u64_shl(vec2(load_block_word(t_40 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_40), 0u);
+                    let header = u64_shr(t_41, vec2((at_8 % 4u) * 8u, 0u)).x;
                     let style_2 = header & 3u;
                     let form = (header >> 2u) & 3u;
                     style = style_2;
@@ -434,8 +456,8 @@ fn list_blocks_body(global_id: u32) {
             let at_9 = at_2;
             let kind_3 = (load_block(at_9) >> 1u) & 3u;
             let t_46 = at_9 / 4u;
-            let t_47 = (at_9 % 4u) * 8u;
-            let t_48 = (load_block_word(t_46) >> t_47) | ((load_block_word(t_46 + 1u) << 1u) << (31u - t_47));
+            let t_47 = u64_shl(vec2(load_block_word(t_46 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_46), 0u);
+            let t_48 = u64_shr(t_47, vec2((at_9 % 4u) * 8u, 0u)).x;
             let length_4 = (t_48 & 0xFFFFFFu) >> 3u;
             var style_3 = kind_3;
             var count_3 = length_4;
@@ -446,8 +468,8 @@ fn list_blocks_body(global_id: u32) {
                 if style_3 == 2u {
                     let at_10 = start_3;
                     let t_49 = at_10 / 4u;
-                    let t_50 = (at_10 % 4u) * 8u;
-                    let header_2 = (load_block_word(t_49) >> t_50) | ((load_block_word(t_49 + 1u) << 1u) << (31u - t_50));
+                    let t_50 = u64_shl(vec2(load_block_word(t_49 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_49), 0u);
+                    let header_2 = u64_shr(t_50, vec2((at_10 % 4u) * 8u, 0u)).x;
                     let style_4 = header_2 & 3u;
                     let form_2 = (header_2 >> 2u) & 3u;
                     style_3 = style_4;
@@ -471,8 +493,8 @@ fn list_blocks_body(global_id: u32) {
             let at_11 = at_2;
             let kind_4 = (load_block(at_11) >> 1u) & 3u;
             let t_55 = at_11 / 4u;
-            let t_56 = (at_11 % 4u) * 8u;
-            let t_57 = (load_block_word(t_55) >> t_56) | ((load_block_word(t_55 + 1u) << 1u) << (31u - t_56));
+            let t_56 = u64_shl(vec2(load_block_word(t_55 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_55), 0u);
+            let t_57 = u64_shr(t_56, vec2((at_11 % 4u) * 8u, 0u)).x;
             let length_5 = (t_57 & 0xFFFFFFu) >> 3u;
             let t_58 = at_11 + 3u;
             var style_5 = kind_4;
@@ -485,8 +507,8 @@ fn list_blocks_body(global_id: u32) {
                 if style_5 == 2u {
                     let at_12 = start_5;
                     let t_59 = at_12 / 4u;
-                    let t_60 = (at_12 % 4u) * 8u;
-                    let header_3 = (load_block_word(t_59) >> t_60) | ((load_block_word(t_59 + 1u) << 1u) << (31u - t_60));
+                    let t_60 = u64_shl(vec2(load_block_word(t_59 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_59), 0u);
+                    let header_3 = u64_shr(t_60, vec2((at_12 % 4u) * 8u, 0u)).x;
                     let style_6 = header_3 & 3u;
                     let form_3 = (header_3 >> 2u) & 3u;
                     style_5 = style_6;
@@ -523,8 +545,8 @@ fn list_blocks_body(global_id: u32) {
                 if count_7 == 255u {
                     let at_13 = after_3;
                     let t_67 = at_13 / 4u;
-                    let t_68 = (at_13 % 4u) * 8u;
-                    let t_69 = (load_block_word(t_67) >> t_68) | ((load_block_word(t_67 + 1u) << 1u) << (31u - t_68));
+                    let t_68 = u64_shl(vec2(load_block_word(t_67 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_67), 0u);
+                    let t_69 = u64_shr(t_68, vec2((at_13 % 4u) * 8u, 0u)).x;
                     let count_9 = (t_69 & 65535u) + 32512u;
                     let after_5 = after_3 + 2u;
                     count_7 = count_9;
@@ -664,8 +686,8 @@ fn build_tables_body(global_id: u32) {
         let at_2 = load_blocks(t_2);
         let kind = (load_block(at_2) >> 1u) & 3u;
         let t_3 = at_2 / 4u;
-        let t_4 = (at_2 % 4u) * 8u;
-        let t_5 = (load_block_word(t_3) >> t_4) | ((load_block_word(t_3 + 1u) << 1u) << (31u - t_4));
+        let t_4 = u64_shl(vec2(load_block_word(t_3 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_3), 0u);
+        let t_5 = u64_shr(t_4, vec2((at_2 % 4u) * 8u, 0u)).x;
         let length = (t_5 & 0xFFFFFFu) >> 3u;
         let t_6 = at_2 + 3u;
         var style = kind;
@@ -678,8 +700,8 @@ fn build_tables_body(global_id: u32) {
             if style == 2u {
                 let at_3 = start;
                 let t_7 = at_3 / 4u;
-                let t_8 = (at_3 % 4u) * 8u;
-                let header = (load_block_word(t_7) >> t_8) | ((load_block_word(t_7 + 1u) << 1u) << (31u - t_8));
+                let t_8 = u64_shl(vec2(load_block_word(t_7 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_7), 0u);
+                let header = u64_shr(t_8, vec2((at_3 % 4u) * 8u, 0u)).x;
                 let style_2 = header & 3u;
                 let form = (header >> 2u) & 3u;
                 style = style_2;
@@ -716,8 +738,8 @@ fn build_tables_body(global_id: u32) {
             if count_3 == 255u {
                 let at_4 = after;
                 let t_15 = at_4 / 4u;
-                let t_16 = (at_4 % 4u) * 8u;
-                let t_17 = (load_block_word(t_15) >> t_16) | ((load_block_word(t_15 + 1u) << 1u) << (31u - t_16));
+                let t_16 = u64_shl(vec2(load_block_word(t_15 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_15), 0u);
+                let t_17 = u64_shr(t_16, vec2((at_4 % 4u) * 8u, 0u)).x;
                 let count_5 = (t_17 & 65535u) + 32512u;
                 let after_3 = after + 2u;
                 count_3 = count_5;
@@ -739,8 +761,8 @@ fn build_tables_body(global_id: u32) {
         let at_5 = load_blocks(t_2);
         let kind_2 = (load_block(at_5) >> 1u) & 3u;
         let t_20 = at_5 / 4u;
-        let t_21 = (at_5 % 4u) * 8u;
-        let t_22 = (load_block_word(t_20) >> t_21) | ((load_block_word(t_20 + 1u) << 1u) << (31u - t_21));
+        let t_21 = u64_shl(vec2(load_block_word(t_20 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_20), 0u);
+        let t_22 = u64_shr(t_21, vec2((at_5 % 4u) * 8u, 0u)).x;
         let length_2 = (t_22 & 0xFFFFFFu) >> 3u;
         modes = load_block(t_19);
         at = t_19 + 1u;
@@ -783,8 +805,8 @@ fn build_tables_body(global_id: u32) {
                     }
                     let at_6 = start_3 + (bit / 8u);
                     let t_26 = at_6 / 4u;
-                    let t_27 = (at_6 % 4u) * 8u;
-                    let t_28 = (load_block_word(t_26) >> t_27) | ((load_block_word(t_26 + 1u) << 1u) << (31u - t_27));
+                    let t_27 = u64_shl(vec2(load_block_word(t_26 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_26), 0u);
+                    let t_28 = u64_shr(t_27, vec2((at_6 % 4u) * 8u, 0u)).x;
                     let ahead = t_28 >> (bit % 8u);
                     if is_run {
                         let t_29 = ahead & 3u;
@@ -903,8 +925,8 @@ fn read_sequences_body(global_id: u32) {
     let t_3 = load_blocks(t_2);
     let kind = (load_block(t_3) >> 1u) & 3u;
     let t_4 = t_3 / 4u;
-    let t_5 = (t_3 % 4u) * 8u;
-    let t_6 = (load_block_word(t_4) >> t_5) | ((load_block_word(t_4 + 1u) << 1u) << (31u - t_5));
+    let t_5 = u64_shl(vec2(load_block_word(t_4 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_4), 0u);
+    let t_6 = u64_shr(t_5, vec2((t_3 % 4u) * 8u, 0u)).x;
     let length = (t_6 & 0xFFFFFFu) >> 3u;
     let t_7 = t_3 + 3u;
     let t_8 = kind == 1u;
@@ -919,8 +941,8 @@ fn read_sequences_body(global_id: u32) {
         if style == 2u {
             let at = start;
             let t_10 = at / 4u;
-            let t_11 = (at % 4u) * 8u;
-            let header = (load_block_word(t_10) >> t_11) | ((load_block_word(t_10 + 1u) << 1u) << (31u - t_11));
+            let t_11 = u64_shl(vec2(load_block_word(t_10 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_10), 0u);
+            let header = u64_shr(t_11, vec2((at % 4u) * 8u, 0u)).x;
             let style_2 = header & 3u;
             let form = (header >> 2u) & 3u;
             style = style_2;
@@ -957,8 +979,8 @@ fn read_sequences_body(global_id: u32) {
         if count_3 == 255u {
             let at_2 = after;
             let t_18 = at_2 / 4u;
-            let t_19 = (at_2 % 4u) * 8u;
-            let t_20 = (load_block_word(t_18) >> t_19) | ((load_block_word(t_18 + 1u) << 1u) << (31u - t_19));
+            let t_19 = u64_shl(vec2(load_block_word(t_18 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_18), 0u);
+            let t_20 = u64_shr(t_19, vec2((at_2 % 4u) * 8u, 0u)).x;
             let count_5 = (t_20 & 65535u) + 32512u;
             let after_3 = after + 2u;
             count_3 = count_5;
@@ -982,8 +1004,8 @@ fn read_sequences_body(global_id: u32) {
         if style_3 == 2u {
             let at_3 = start_3;
             let t_22 = at_3 / 4u;
-            let t_23 = (at_3 % 4u) * 8u;
-            let header_2 = (load_block_word(t_22) >> t_23) | ((load_block_word(t_22 + 1u) << 1u) << (31u - t_23));
+            let t_23 = u64_shl(vec2(load_block_word(t_22 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_22), 0u);
+            let header_2 = u64_shr(t_23, vec2((at_3 % 4u) * 8u, 0u)).x;
             let style_4 = header_2 & 3u;
             let form_2 = (header_2 >> 2u) & 3u;
             style_3 = style_4;
@@ -1181,13 +1203,13 @@ fn place_blocks_body(global_id: u32) {
             let size_bytes = select(t_7, 1u << (t_8 & 31u), t_8 != 0u);
             let t_9 = at_2 + id_bytes;
             let t_10 = t_9 / 4u;
-            let t_11 = (t_9 % 4u) * 8u;
-            let t_12 = (load_block_word(t_10) >> t_11) | ((load_block_word(t_10 + 1u) << 1u) << (31u - t_11));
+            let t_11 = u64_shl(vec2(load_block_word(t_10 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_10), 0u);
+            let t_12 = u64_shr(t_11, vec2((t_9 % 4u) * 8u, 0u)).x;
             let t_13 = select(t_12 & ((1u << ((size_bytes * 8u) & 31u)) - 1u), t_12, size_bytes >= 4u);
             let t_14 = t_9 + 4u;
             let t_15 = t_14 / 4u;
-            let t_16 = (t_14 % 4u) * 8u;
-            let t_17 = (load_block_word(t_15) >> t_16) | ((load_block_word(t_15 + 1u) << 1u) << (31u - t_16));
+            let t_16 = u64_shl(vec2(load_block_word(t_15 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_15), 0u);
+            let t_17 = u64_shr(t_16, vec2((t_14 % 4u) * 8u, 0u)).x;
             var stated_2 = t_13 + select(0u, 256u, size_bytes == 2u);
             if (size_bytes == 8u) & (t_17 != 0u) {
                 stated_2 = 0xFFFFFFFFu;
@@ -1238,7 +1260,7 @@ fn report_faults_body(global_id: u32) {
     let bad_block = findings_block_2.z;
     let bad_checksum = findings_block_2.w;
     let t_2 = phase == 4u;
-    let magic = load_block_word(0u) | ((load_block_word(1u) << 1u) << 31u);
+    let magic = (u64_shl(vec2(load_block_word(1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(0u), 0u)).x;
     let t_3 = !((t > 4u) & ((magic == 0xFD2FB528u) | ((magic & 0xFFFFFFF0u) == 0x184D2A50u)));
     if t_2 & t_3 {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));

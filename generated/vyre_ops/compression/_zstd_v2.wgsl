@@ -788,6 +788,28 @@ fn group_uniform_broadcast(vy_value: u32, vy_lane: u32, local_id: u32) -> u32 {
     return vy_result;
 }
 
+fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
 fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     let words = a;
     let t = words.y;
@@ -854,7 +876,7 @@ fn list_blocks_body(global_id: u32) {
     var matches_owner_2 = matches_owner;
     var tree_owner_2 = tree_owner;
     if phase_2 == 0u {
-        let magic = load_block_word(0u) | ((load_block_word(1u) << 1u) << 31u);
+        let magic = (u64_shl(vec2(load_block_word(1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(0u), 0u)).x;
         let phase_3 = select(2u, 1u, (t_2 > 4u) & ((magic == 0xFD2FB528u) | ((magic & 0xFFFFFFF0u) == 0x184D2A50u)));
         phase_2 = phase_3;
         at_2 = 0u;
@@ -878,14 +900,14 @@ fn list_blocks_body(global_id: u32) {
             let size_bytes = select(t_6, 1u << (t_7 & 31u), t_7 != 0u);
             let t_8 = at_3 + id_bytes;
             let t_9 = t_8 / 4u;
-            let t_10 = (t_8 % 4u) * 8u;
-            let t_11 = (load_block_word(t_9) >> t_10) | ((load_block_word(t_9 + 1u) << 1u) << (31u - t_10));
+            let t_10 = u64_shl(vec2(load_block_word(t_9 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_9), 0u);
+            let t_11 = u64_shr(t_10, vec2((t_8 % 4u) * 8u, 0u)).x;
             let t_12 = select(t_11 & ((1u << ((size_bytes * 8u) & 31u)) - 1u), t_11, size_bytes >= 4u);
             var stated = t_12 + select(0u, 256u, size_bytes == 2u);
             let t_13 = t_8 + 4u;
             let t_14 = t_13 / 4u;
-            let t_15 = (t_13 % 4u) * 8u;
-            let t_16 = (load_block_word(t_14) >> t_15) | ((load_block_word(t_14 + 1u) << 1u) << (31u - t_15));
+            let t_15 = u64_shl(vec2(load_block_word(t_14 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_14), 0u);
+            let t_16 = u64_shr(t_15, vec2((t_13 % 4u) * 8u, 0u)).x;
             if (size_bytes == 8u) & (t_16 != 0u) {
                 stated = 0xFFFFFFFFu;
             }
@@ -899,8 +921,8 @@ fn list_blocks_body(global_id: u32) {
             tree_owner_2 = 0xFFFFFFFFu;
             let at_4 = at_2;
             let t_17 = at_4 / 4u;
-            let t_18 = (at_4 % 4u) * 8u;
-            let magic_2 = (load_block_word(t_17) >> t_18) | ((load_block_word(t_17 + 1u) << 1u) << (31u - t_18));
+            let t_18 = u64_shl(vec2(load_block_word(t_17 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_17), 0u);
+            let magic_2 = u64_shr(t_18, vec2((at_4 % 4u) * 8u, 0u)).x;
             var phase_4 = 1u;
             var after = at_4;
             if at_4 == t_2 {
@@ -913,8 +935,8 @@ fn list_blocks_body(global_id: u32) {
                     if (magic_2 & 0xFFFFFFF0u) == 0x184D2A50u {
                         let t_20 = at_4 + 4u;
                         let t_21 = t_20 / 4u;
-                        let t_22 = (t_20 % 4u) * 8u;
-                        let length = (load_block_word(t_21) >> t_22) | ((load_block_word(t_21 + 1u) << 1u) << (31u - t_22));
+                        let t_22 = u64_shl(vec2(load_block_word(t_21 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_21), 0u);
+                        let length = u64_shr(t_22, vec2((t_20 % 4u) * 8u, 0u)).x;
                         let phase_5 = select(1u, 4u, (t_19 < 8u) | (length > (t_19 - 8u)));
                         let after_2 = (at_4 + 8u) + length;
                         phase_4 = phase_5;
@@ -933,8 +955,8 @@ fn list_blocks_body(global_id: u32) {
                             let size_bytes_2 = select(t_23, 1u << (t_24 & 31u), t_24 != 0u);
                             let t_25 = (at_5 + id_bytes_2) + size_bytes_2;
                             let t_26 = at_5 / 4u;
-                            let t_27 = (at_5 % 4u) * 8u;
-                            let t_28 = (load_block_word(t_26) >> t_27) | ((load_block_word(t_26 + 1u) << 1u) << (31u - t_27));
+                            let t_27 = u64_shl(vec2(load_block_word(t_26 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_26), 0u);
+                            let t_28 = u64_shr(t_27, vec2((at_5 % 4u) * 8u, 0u)).x;
                             let t_29 = select(t_28 & ((1u << ((id_bytes_2 * 8u) & 31u)) - 1u), t_28, id_bytes_2 >= 4u);
                             let t_30 = select(select(2u, 7u, t_29 != 0u), 6u, !(((flags_2 & 8u) == 0u) & (is_single_2 | (descriptor_2 <= 168u))));
                             phase_4 = select(t_30, 4u, t_25 > t_2);
@@ -952,15 +974,15 @@ fn list_blocks_body(global_id: u32) {
             let at_6 = at_2;
             let kind = (load_block(at_6) >> 1u) & 3u;
             let t_33 = at_6 / 4u;
-            let t_34 = (at_6 % 4u) * 8u;
-            let t_35 = (load_block_word(t_33) >> t_34) | ((load_block_word(t_33 + 1u) << 1u) << (31u - t_34));
+            let t_34 = u64_shl(vec2(load_block_word(t_33 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_33), 0u);
+            let t_35 = u64_shr(t_34, vec2((at_6 % 4u) * 8u, 0u)).x;
             let length_2 = (t_35 & 0xFFFFFFu) >> 3u;
             let t_36 = (at_6 + 3u) + select(length_2, 1u, kind == 1u);
             let at_7 = at_2;
             let kind_2 = (load_block(at_7) >> 1u) & 3u;
             let t_37 = at_7 / 4u;
-            let t_38 = (at_7 % 4u) * 8u;
-            let t_39 = (load_block_word(t_37) >> t_38) | ((load_block_word(t_37 + 1u) << 1u) << (31u - t_38));
+            let t_38 = u64_shl(vec2(load_block_word(t_37 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_37), 0u);
+            let t_39 = u64_shr(t_38, vec2((at_7 % 4u) * 8u, 0u)).x;
             let length_3 = (t_39 & 0xFFFFFFu) >> 3u;
             var style = kind_2;
             var count = length_3;
@@ -971,8 +993,8 @@ fn list_blocks_body(global_id: u32) {
                 if style == 2u {
                     let at_8 = start;
                     let t_40 = at_8 / 4u;
-                    let t_41 = (at_8 % 4u) * 8u;
-                    let header = (load_block_word(t_40) >> t_41) | ((load_block_word(t_40 + 1u) << 1u) << (31u - t_41));
+                    let t_41 = u64_shl(vec2(load_block_word(t_40 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_40), 0u);
+                    let header = u64_shr(t_41, vec2((at_8 % 4u) * 8u, 0u)).x;
                     let style_2 = header & 3u;
                     let form = (header >> 2u) & 3u;
                     style = style_2;
@@ -996,8 +1018,8 @@ fn list_blocks_body(global_id: u32) {
             let at_9 = at_2;
             let kind_3 = (load_block(at_9) >> 1u) & 3u;
             let t_46 = at_9 / 4u;
-            let t_47 = (at_9 % 4u) * 8u;
-            let t_48 = (load_block_word(t_46) >> t_47) | ((load_block_word(t_46 + 1u) << 1u) << (31u - t_47));
+            let t_47 = u64_shl(vec2(load_block_word(t_46 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_46), 0u);
+            let t_48 = u64_shr(t_47, vec2((at_9 % 4u) * 8u, 0u)).x;
             let length_4 = (t_48 & 0xFFFFFFu) >> 3u;
             var style_3 = kind_3;
             var count_3 = length_4;
@@ -1008,8 +1030,8 @@ fn list_blocks_body(global_id: u32) {
                 if style_3 == 2u {
                     let at_10 = start_3;
                     let t_49 = at_10 / 4u;
-                    let t_50 = (at_10 % 4u) * 8u;
-                    let header_2 = (load_block_word(t_49) >> t_50) | ((load_block_word(t_49 + 1u) << 1u) << (31u - t_50));
+                    let t_50 = u64_shl(vec2(load_block_word(t_49 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_49), 0u);
+                    let header_2 = u64_shr(t_50, vec2((at_10 % 4u) * 8u, 0u)).x;
                     let style_4 = header_2 & 3u;
                     let form_2 = (header_2 >> 2u) & 3u;
                     style_3 = style_4;
@@ -1033,8 +1055,8 @@ fn list_blocks_body(global_id: u32) {
             let at_11 = at_2;
             let kind_4 = (load_block(at_11) >> 1u) & 3u;
             let t_55 = at_11 / 4u;
-            let t_56 = (at_11 % 4u) * 8u;
-            let t_57 = (load_block_word(t_55) >> t_56) | ((load_block_word(t_55 + 1u) << 1u) << (31u - t_56));
+            let t_56 = u64_shl(vec2(load_block_word(t_55 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_55), 0u);
+            let t_57 = u64_shr(t_56, vec2((at_11 % 4u) * 8u, 0u)).x;
             let length_5 = (t_57 & 0xFFFFFFu) >> 3u;
             let t_58 = at_11 + 3u;
             var style_5 = kind_4;
@@ -1047,8 +1069,8 @@ fn list_blocks_body(global_id: u32) {
                 if style_5 == 2u {
                     let at_12 = start_5;
                     let t_59 = at_12 / 4u;
-                    let t_60 = (at_12 % 4u) * 8u;
-                    let header_3 = (load_block_word(t_59) >> t_60) | ((load_block_word(t_59 + 1u) << 1u) << (31u - t_60));
+                    let t_60 = u64_shl(vec2(load_block_word(t_59 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_59), 0u);
+                    let header_3 = u64_shr(t_60, vec2((at_12 % 4u) * 8u, 0u)).x;
                     let style_6 = header_3 & 3u;
                     let form_3 = (header_3 >> 2u) & 3u;
                     style_5 = style_6;
@@ -1085,8 +1107,8 @@ fn list_blocks_body(global_id: u32) {
                 if count_7 == 255u {
                     let at_13 = after_3;
                     let t_67 = at_13 / 4u;
-                    let t_68 = (at_13 % 4u) * 8u;
-                    let t_69 = (load_block_word(t_67) >> t_68) | ((load_block_word(t_67 + 1u) << 1u) << (31u - t_68));
+                    let t_68 = u64_shl(vec2(load_block_word(t_67 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_67), 0u);
+                    let t_69 = u64_shr(t_68, vec2((at_13 % 4u) * 8u, 0u)).x;
                     let count_9 = (t_69 & 65535u) + 32512u;
                     let after_5 = after_3 + 2u;
                     count_7 = count_9;
@@ -1432,8 +1454,8 @@ fn read_coded_weights(start: u32, stop: u32) -> u32 {
         }
         let at = start + (bit / 8u);
         let t = at / 4u;
-        let t_2 = (at % 4u) * 8u;
-        let t_3 = (load_block_word(t) >> t_2) | ((load_block_word(t + 1u) << 1u) << (31u - t_2));
+        let t_2 = u64_shl(vec2(load_block_word(t + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t), 0u);
+        let t_3 = u64_shr(t_2, vec2((at % 4u) * 8u, 0u)).x;
         let ahead = t_3 >> (bit % 8u);
         if is_run {
             let t_4 = ahead & 3u;
@@ -1577,8 +1599,8 @@ fn build_trees_body(global_id: u32) {
     let at = load_blocks(t_2);
     let kind = (load_block(at) >> 1u) & 3u;
     let t_3 = at / 4u;
-    let t_4 = (at % 4u) * 8u;
-    let t_5 = (load_block_word(t_3) >> t_4) | ((load_block_word(t_3 + 1u) << 1u) << (31u - t_4));
+    let t_4 = u64_shl(vec2(load_block_word(t_3 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_3), 0u);
+    let t_5 = u64_shr(t_4, vec2((at % 4u) * 8u, 0u)).x;
     let length = (t_5 & 0xFFFFFFu) >> 3u;
     let t_6 = at + 3u;
     var style = kind;
@@ -1591,8 +1613,8 @@ fn build_trees_body(global_id: u32) {
         if style == 2u {
             let at_2 = start;
             let t_7 = at_2 / 4u;
-            let t_8 = (at_2 % 4u) * 8u;
-            let header = (load_block_word(t_7) >> t_8) | ((load_block_word(t_7 + 1u) << 1u) << (31u - t_8));
+            let t_8 = u64_shl(vec2(load_block_word(t_7 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_7), 0u);
+            let header = u64_shr(t_8, vec2((at_2 % 4u) * 8u, 0u)).x;
             let style_2 = header & 3u;
             let form = (header >> 2u) & 3u;
             style = style_2;
@@ -1707,8 +1729,8 @@ fn build_tables_body(global_id: u32) {
         let at_2 = load_blocks(t_2);
         let kind = (load_block(at_2) >> 1u) & 3u;
         let t_3 = at_2 / 4u;
-        let t_4 = (at_2 % 4u) * 8u;
-        let t_5 = (load_block_word(t_3) >> t_4) | ((load_block_word(t_3 + 1u) << 1u) << (31u - t_4));
+        let t_4 = u64_shl(vec2(load_block_word(t_3 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_3), 0u);
+        let t_5 = u64_shr(t_4, vec2((at_2 % 4u) * 8u, 0u)).x;
         let length = (t_5 & 0xFFFFFFu) >> 3u;
         let t_6 = at_2 + 3u;
         var style = kind;
@@ -1721,8 +1743,8 @@ fn build_tables_body(global_id: u32) {
             if style == 2u {
                 let at_3 = start;
                 let t_7 = at_3 / 4u;
-                let t_8 = (at_3 % 4u) * 8u;
-                let header = (load_block_word(t_7) >> t_8) | ((load_block_word(t_7 + 1u) << 1u) << (31u - t_8));
+                let t_8 = u64_shl(vec2(load_block_word(t_7 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_7), 0u);
+                let header = u64_shr(t_8, vec2((at_3 % 4u) * 8u, 0u)).x;
                 let style_2 = header & 3u;
                 let form = (header >> 2u) & 3u;
                 style = style_2;
@@ -1759,8 +1781,8 @@ fn build_tables_body(global_id: u32) {
             if count_3 == 255u {
                 let at_4 = after;
                 let t_15 = at_4 / 4u;
-                let t_16 = (at_4 % 4u) * 8u;
-                let t_17 = (load_block_word(t_15) >> t_16) | ((load_block_word(t_15 + 1u) << 1u) << (31u - t_16));
+                let t_16 = u64_shl(vec2(load_block_word(t_15 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_15), 0u);
+                let t_17 = u64_shr(t_16, vec2((at_4 % 4u) * 8u, 0u)).x;
                 let count_5 = (t_17 & 65535u) + 32512u;
                 let after_3 = after + 2u;
                 count_3 = count_5;
@@ -1782,8 +1804,8 @@ fn build_tables_body(global_id: u32) {
         let at_5 = load_blocks(t_2);
         let kind_2 = (load_block(at_5) >> 1u) & 3u;
         let t_20 = at_5 / 4u;
-        let t_21 = (at_5 % 4u) * 8u;
-        let t_22 = (load_block_word(t_20) >> t_21) | ((load_block_word(t_20 + 1u) << 1u) << (31u - t_21));
+        let t_21 = u64_shl(vec2(load_block_word(t_20 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_20), 0u);
+        let t_22 = u64_shr(t_21, vec2((at_5 % 4u) * 8u, 0u)).x;
         let length_2 = (t_22 & 0xFFFFFFu) >> 3u;
         modes = load_block(t_19);
         at = t_19 + 1u;
@@ -1826,8 +1848,8 @@ fn build_tables_body(global_id: u32) {
                     }
                     let at_6 = start_3 + (bit / 8u);
                     let t_26 = at_6 / 4u;
-                    let t_27 = (at_6 % 4u) * 8u;
-                    let t_28 = (load_block_word(t_26) >> t_27) | ((load_block_word(t_26 + 1u) << 1u) << (31u - t_27));
+                    let t_27 = u64_shl(vec2(load_block_word(t_26 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_26), 0u);
+                    let t_28 = u64_shr(t_27, vec2((at_6 % 4u) * 8u, 0u)).x;
                     let ahead = t_28 >> (bit % 8u);
                     if is_run {
                         let t_29 = ahead & 3u;
@@ -1949,8 +1971,8 @@ fn read_sequences_body(global_id: u32) {
     let t_5 = load_blocks(t + 5u);
     let kind = (load_block(t_3) >> 1u) & 3u;
     let t_6 = t_3 / 4u;
-    let t_7 = (t_3 % 4u) * 8u;
-    let t_8 = (load_block_word(t_6) >> t_7) | ((load_block_word(t_6 + 1u) << 1u) << (31u - t_7));
+    let t_7 = u64_shl(vec2(load_block_word(t_6 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_6), 0u);
+    let t_8 = u64_shr(t_7, vec2((t_3 % 4u) * 8u, 0u)).x;
     let length = (t_8 & 0xFFFFFFu) >> 3u;
     let t_9 = t_3 + 3u;
     let t_10 = kind == 1u;
@@ -1965,8 +1987,8 @@ fn read_sequences_body(global_id: u32) {
         if style == 2u {
             let at = start;
             let t_12 = at / 4u;
-            let t_13 = (at % 4u) * 8u;
-            let header = (load_block_word(t_12) >> t_13) | ((load_block_word(t_12 + 1u) << 1u) << (31u - t_13));
+            let t_13 = u64_shl(vec2(load_block_word(t_12 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_12), 0u);
+            let header = u64_shr(t_13, vec2((at % 4u) * 8u, 0u)).x;
             let style_2 = header & 3u;
             let form = (header >> 2u) & 3u;
             style = style_2;
@@ -2003,8 +2025,8 @@ fn read_sequences_body(global_id: u32) {
         if count_3 == 255u {
             let at_2 = after;
             let t_20 = at_2 / 4u;
-            let t_21 = (at_2 % 4u) * 8u;
-            let t_22 = (load_block_word(t_20) >> t_21) | ((load_block_word(t_20 + 1u) << 1u) << (31u - t_21));
+            let t_21 = u64_shl(vec2(load_block_word(t_20 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_20), 0u);
+            let t_22 = u64_shr(t_21, vec2((at_2 % 4u) * 8u, 0u)).x;
             let count_5 = (t_22 & 65535u) + 32512u;
             let after_3 = after + 2u;
             count_3 = count_5;
@@ -2028,8 +2050,8 @@ fn read_sequences_body(global_id: u32) {
         if style_3 == 2u {
             let at_3 = start_3;
             let t_24 = at_3 / 4u;
-            let t_25 = (at_3 % 4u) * 8u;
-            let header_2 = (load_block_word(t_24) >> t_25) | ((load_block_word(t_24 + 1u) << 1u) << (31u - t_25));
+            let t_25 = u64_shl(vec2(load_block_word(t_24 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_24), 0u);
+            let header_2 = u64_shr(t_25, vec2((at_3 % 4u) * 8u, 0u)).x;
             let style_4 = header_2 & 3u;
             let form_2 = (header_2 >> 2u) & 3u;
             style_3 = style_4;
@@ -2282,13 +2304,13 @@ fn place_blocks_body(global_id: u32) {
             let size_bytes = select(t_7, 1u << (t_8 & 31u), t_8 != 0u);
             let t_9 = at_2 + id_bytes;
             let t_10 = t_9 / 4u;
-            let t_11 = (t_9 % 4u) * 8u;
-            let t_12 = (load_block_word(t_10) >> t_11) | ((load_block_word(t_10 + 1u) << 1u) << (31u - t_11));
+            let t_11 = u64_shl(vec2(load_block_word(t_10 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_10), 0u);
+            let t_12 = u64_shr(t_11, vec2((t_9 % 4u) * 8u, 0u)).x;
             let t_13 = select(t_12 & ((1u << ((size_bytes * 8u) & 31u)) - 1u), t_12, size_bytes >= 4u);
             let t_14 = t_9 + 4u;
             let t_15 = t_14 / 4u;
-            let t_16 = (t_14 % 4u) * 8u;
-            let t_17 = (load_block_word(t_15) >> t_16) | ((load_block_word(t_15 + 1u) << 1u) << (31u - t_16));
+            let t_16 = u64_shl(vec2(load_block_word(t_15 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_15), 0u);
+            let t_17 = u64_shr(t_16, vec2((t_14 % 4u) * 8u, 0u)).x;
             var stated_2 = t_13 + select(0u, 256u, size_bytes == 2u);
             if (size_bytes == 8u) & (t_17 != 0u) {
                 stated_2 = 0xFFFFFFFFu;
@@ -2351,8 +2373,8 @@ fn read_literals_body(global_id: u32) {
     let at = load_blocks_in(t_2);
     let kind = (load_block(at) >> 1u) & 3u;
     let t_3 = at / 4u;
-    let t_4 = (at % 4u) * 8u;
-    let t_5 = (load_block_word(t_3) >> t_4) | ((load_block_word(t_3 + 1u) << 1u) << (31u - t_4));
+    let t_4 = u64_shl(vec2(load_block_word(t_3 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_3), 0u);
+    let t_5 = u64_shr(t_4, vec2((at % 4u) * 8u, 0u)).x;
     let length = (t_5 & 0xFFFFFFu) >> 3u;
     let t_6 = at + 3u;
     var style = kind;
@@ -2366,8 +2388,8 @@ fn read_literals_body(global_id: u32) {
         if style == 2u {
             let at_2 = start;
             let t_7 = at_2 / 4u;
-            let t_8 = (at_2 % 4u) * 8u;
-            let header = (load_block_word(t_7) >> t_8) | ((load_block_word(t_7 + 1u) << 1u) << (31u - t_8));
+            let t_8 = u64_shl(vec2(load_block_word(t_7 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_7), 0u);
+            let header = u64_shr(t_8, vec2((at_2 % 4u) * 8u, 0u)).x;
             let style_2 = header & 3u;
             let form = (header >> 2u) & 3u;
             style = style_2;
@@ -2419,14 +2441,14 @@ fn read_literals_body(global_id: u32) {
         for (var k = 0u; k < stream; k += 1u) {
             let t_21 = jumps + (k * 2u);
             let t_22 = t_21 / 4u;
-            let t_23 = (t_21 % 4u) * 8u;
-            let t_24 = (load_block_word(t_22) >> t_23) | ((load_block_word(t_22 + 1u) << 1u) << (31u - t_23));
+            let t_23 = u64_shl(vec2(load_block_word(t_22 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_22), 0u);
+            let t_24 = u64_shr(t_23, vec2((t_21 % 4u) * 8u, 0u)).x;
             start_3 = start_3 + (t_24 & 65535u);
         }
         let t_25 = jumps + (stream * 2u);
         let t_26 = t_25 / 4u;
-        let t_27 = (t_25 % 4u) * 8u;
-        let t_28 = (load_block_word(t_26) >> t_27) | ((load_block_word(t_26 + 1u) << 1u) << (31u - t_27));
+        let t_27 = u64_shl(vec2(load_block_word(t_26 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_26), 0u);
+        let t_28 = u64_shr(t_27, vec2((t_25 % 4u) * 8u, 0u)).x;
         let own_stop = select(stop_2, start_3 + (t_28 & 65535u), (stream < 3u));
         let is_cut_right_2 = (t_15 >= 6u) & (own_stop <= stop_2);
         is_cut_right = is_cut_right_2;
@@ -2500,8 +2522,8 @@ fn copy_stored_literals_body(group_id: u32, local_id: u32) {
     let at = load_blocks_in(t + 1u);
     let kind = (load_block(at) >> 1u) & 3u;
     let t_2 = at / 4u;
-    let t_3 = (at % 4u) * 8u;
-    let t_4 = (load_block_word(t_2) >> t_3) | ((load_block_word(t_2 + 1u) << 1u) << (31u - t_3));
+    let t_3 = u64_shl(vec2(load_block_word(t_2 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_2), 0u);
+    let t_4 = u64_shr(t_3, vec2((at % 4u) * 8u, 0u)).x;
     let length = (t_4 & 0xFFFFFFu) >> 3u;
     var style = kind;
     var count = length;
@@ -2512,8 +2534,8 @@ fn copy_stored_literals_body(group_id: u32, local_id: u32) {
         if style == 2u {
             let at_2 = start;
             let t_5 = at_2 / 4u;
-            let t_6 = (at_2 % 4u) * 8u;
-            let header = (load_block_word(t_5) >> t_6) | ((load_block_word(t_5 + 1u) << 1u) << (31u - t_6));
+            let t_6 = u64_shl(vec2(load_block_word(t_5 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_5), 0u);
+            let header = u64_shr(t_6, vec2((at_2 % 4u) * 8u, 0u)).x;
             let style_2 = header & 3u;
             let form = (header >> 2u) & 3u;
             style = style_2;
@@ -2561,8 +2583,8 @@ fn place_sequences_body(group_id: u32, local_id: u32) {
     let at = load_blocks_in(t_3);
     let kind = (load_block(at) >> 1u) & 3u;
     let t_4 = at / 4u;
-    let t_5 = (at % 4u) * 8u;
-    let t_6 = (load_block_word(t_4) >> t_5) | ((load_block_word(t_4 + 1u) << 1u) << (31u - t_5));
+    let t_5 = u64_shl(vec2(load_block_word(t_4 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_4), 0u);
+    let t_6 = u64_shr(t_5, vec2((at % 4u) * 8u, 0u)).x;
     let length = (t_6 & 0xFFFFFFu) >> 3u;
     let t_7 = at + 3u;
     var style = kind;
@@ -2575,8 +2597,8 @@ fn place_sequences_body(group_id: u32, local_id: u32) {
         if style == 2u {
             let at_2 = start;
             let t_8 = at_2 / 4u;
-            let t_9 = (at_2 % 4u) * 8u;
-            let header = (load_block_word(t_8) >> t_9) | ((load_block_word(t_8 + 1u) << 1u) << (31u - t_9));
+            let t_9 = u64_shl(vec2(load_block_word(t_8 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_8), 0u);
+            let header = u64_shr(t_9, vec2((at_2 % 4u) * 8u, 0u)).x;
             let style_2 = header & 3u;
             let form = (header >> 2u) & 3u;
             style = style_2;
@@ -2613,8 +2635,8 @@ fn place_sequences_body(group_id: u32, local_id: u32) {
         if count_3 == 255u {
             let at_3 = after;
             let t_16 = at_3 / 4u;
-            let t_17 = (at_3 % 4u) * 8u;
-            let t_18 = (load_block_word(t_16) >> t_17) | ((load_block_word(t_16 + 1u) << 1u) << (31u - t_17));
+            let t_17 = u64_shl(vec2(load_block_word(t_16 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_16), 0u);
+            let t_18 = u64_shr(t_17, vec2((at_3 % 4u) * 8u, 0u)).x;
             let count_5 = (t_18 & 65535u) + 32512u;
             let after_3 = after + 2u;
             count_3 = count_5;
@@ -3173,17 +3195,6 @@ fn add_tails_body(global_id: u32) {
     }
 }
 
-fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let words = a;
-    let t = words.x;
-    let count_2 = count.x;
-    let by = count_2 & 31u;
-    let near = t << by;
-    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
-    let condition = (count_2 & 32u) != 0u;
-    return vec2(select(near, 0u, condition), select(near_2, near, condition));
-}
-
 fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a;
     let t = words.x;
@@ -3210,17 +3221,6 @@ fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let t_2 = words_2.x;
     let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
     return t_3;
-}
-
-fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let words = a;
-    let t = words.y;
-    let count_2 = count.x;
-    let by = count_2 & 31u;
-    let near = (words.x >> by) | ((t << 1u) << (31u - by));
-    let near_2 = t >> by;
-    let condition = (count_2 & 32u) != 0u;
-    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
 }
 
 fn verify_checksums_body(global_id: u32) {
@@ -3339,18 +3339,12 @@ fn verify_checksums_body(global_id: u32) {
     for (var trip = 0u; trip < trip_end; trip += 1u) {
         let at_2 = at;
         let t_36 = at_2 / 4u;
-        let t_37 = (at_2 % 4u) * 8u;
-        let low_5 = load_decompressed_in_word(t_36);
-        let high_5 = load_decompressed_in_word(t_36 + 1u);
-        let t_38 = at_2 + 4u;
-        let t_39 = t_38 / 4u;
-        let t_40 = (t_38 % 4u) * 8u;
-        let low_6 = load_decompressed_in_word(t_39);
-        let high_6 = load_decompressed_in_word(t_39 + 1u);
-        let t_41 = u64_shl(vec2((low_6 >> t_40) | ((high_6 << 1u) << (31u - t_40)), 0u), vec2(32u, 0u));
-        let t_42 = vec2((low_5 >> t_37) | ((high_5 << 1u) << (31u - t_37)), 0u) | t_41;
-        let t_43 = u64_mul(t_42, vec2(0x27D4EB4Fu, 0xC2B2AE3Du));
-        let a_3 = digest_3 ^ u64_mul(u64_shl(t_43, vec2(31u, 0u)) | u64_shr(t_43, vec2(33u, 0u)), vec2(0x85EBCA87u, 0x9E3779B1u));
+        let t_37 = at_2 + 4u;
+        let t_38 = t_37 / 4u;
+        let low_5 = u64_shr(u64_shl(vec2(load_decompressed_in_word(t_36 + 1u), 0u), vec2(32u, 0u)) | vec2(load_decompressed_in_word(t_36), 0u), vec2((at_2 % 4u) * 8u, 0u)).x;
+        let high_5 = u64_shr(u64_shl(vec2(load_decompressed_in_word(t_38 + 1u), 0u), vec2(32u, 0u)) | vec2(load_decompressed_in_word(t_38), 0u), vec2((t_37 % 4u) * 8u, 0u)).x;
+        let t_39 = u64_mul(vec2(low_5, 0u) | u64_shl(vec2(high_5, 0u), vec2(32u, 0u)), vec2(0x27D4EB4Fu, 0xC2B2AE3Du));
+        let a_3 = digest_3 ^ u64_mul(u64_shl(t_39, vec2(31u, 0u)) | u64_shr(t_39, vec2(33u, 0u)), vec2(0x85EBCA87u, 0x9E3779B1u));
         let digest_4 = u64_add(u64_mul(u64_shl(a_3, vec2(27u, 0u)) | u64_shr(a_3, vec2(37u, 0u)), vec2(0x85EBCA87u, 0x9E3779B1u)), vec2(0xC2B2AE63u, 0x85EBCA77u));
         let at_3 = at + 8u;
         digest_3 = digest_4;
@@ -3358,12 +3352,8 @@ fn verify_checksums_body(global_id: u32) {
     }
     if (t_35 - at) >= 4u {
         let at_4 = at;
-        let t_44 = at_4 / 4u;
-        let t_45 = (at_4 % 4u) * 8u;
-        let low_7 = load_decompressed_in_word(t_44);
-        let high_7 = load_decompressed_in_word(t_44 + 1u);
-        let t_46 = u64_mul(vec2((low_7 >> t_45) | ((high_7 << 1u) << (31u - t_45)), 0u), vec2(0x85EBCA87u, 0x9E3779B1u));
-        let a_4 = digest_3 ^ t_46;
+        let t_40 = at_4 / 4u;
+        let a_4 = digest_3 ^ u64_mul(vec2(u64_shr(u64_shl(vec2(load_decompressed_in_word(t_40 + 1u), 0u), vec2(32u, 0u)) | vec2(load_decompressed_in_word(t_40), 0u), vec2((at_4 % 4u) * 8u, 0u)).x, 0u), vec2(0x85EBCA87u, 0x9E3779B1u));
         let digest_5 = u64_add(u64_mul(u64_shl(a_4, vec2(23u, 0u)) | u64_shr(a_4, vec2(41u, 0u)), vec2(0x27D4EB4Fu, 0xC2B2AE3Du)), vec2(0x9E3779F9u, 0x165667B1u));
         let at_5 = at + 4u;
         digest_3 = digest_5;
@@ -3375,17 +3365,17 @@ fn verify_checksums_body(global_id: u32) {
     }
     digest_3 = u64_mul(digest_3 ^ u64_shr(digest_3, vec2(33u, 0u)), vec2(0x27D4EB4Fu, 0xC2B2AE3Du));
     digest_3 = u64_mul(digest_3 ^ u64_shr(digest_3, vec2(29u, 0u)), vec2(0x9E3779F9u, 0x165667B1u));
-    let t_47 = (digest_3 ^ u64_shr(digest_3, vec2(32u, 0u))).x;
+    let t_41 = (digest_3 ^ u64_shr(digest_3, vec2(32u, 0u))).x;
     let kind = (t_2 >> 1u) & 3u;
-    let t_48 = header / 4u;
-    let t_49 = (header % 4u) * 8u;
-    let t_50 = (load_block_word(t_48) >> t_49) | ((load_block_word(t_48 + 1u) << 1u) << (31u - t_49));
-    let length_2 = (t_50 & 0xFFFFFFu) >> 3u;
-    let t_51 = (header + 3u) + select(length_2, 1u, kind == 1u);
-    let t_52 = t_51 / 4u;
-    let t_53 = (t_51 % 4u) * 8u;
-    let t_54 = (load_block_word(t_52) >> t_53) | ((load_block_word(t_52 + 1u) << 1u) << (31u - t_53));
-    if t_47 != t_54 {
+    let t_42 = header / 4u;
+    let t_43 = u64_shl(vec2(load_block_word(t_42 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_42), 0u);
+    let t_44 = u64_shr(t_43, vec2((header % 4u) * 8u, 0u)).x;
+    let length_2 = (t_44 & 0xFFFFFFu) >> 3u;
+    let t_45 = (header + 3u) + select(length_2, 1u, kind == 1u);
+    let t_46 = t_45 / 4u;
+    let t_47 = u64_shl(vec2(load_block_word(t_46 + 1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(t_46), 0u);
+    let t_48 = u64_shr(t_47, vec2((t_45 % 4u) * 8u, 0u)).x;
+    if t_41 != t_48 {
         _ = atomic_max_findings_atomic((record * 8u) + 7u, ~frame);
     }
 }
@@ -3405,7 +3395,7 @@ fn report_faults_body(global_id: u32) {
     let bad_block = findings_block_2.z;
     let bad_checksum = findings_block_2.w;
     let t_2 = phase == 4u;
-    let magic = load_block_word(0u) | ((load_block_word(1u) << 1u) << 31u);
+    let magic = (u64_shl(vec2(load_block_word(1u), 0u), vec2(32u, 0u)) | vec2(load_block_word(0u), 0u)).x;
     let t_3 = !((t > 4u) & ((magic == 0xFD2FB528u) | ((magic & 0xFFFFFFF0u) == 0x184D2A50u)));
     if t_2 & t_3 {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));

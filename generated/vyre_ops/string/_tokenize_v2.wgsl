@@ -903,7 +903,7 @@ fn find_symbols_body(group_id: u32, local_id: u32) {
             doubtful = doubtful_2;
             let t_51 = t_30 + place;
             let t_52 = t_51 / 4u;
-            let t_53 = vec2(load_data_word(t_52), 0u) | u64_shl(vec2(load_data_word(t_52 + 1u), 0u), vec2(32u, 0u));
+            let t_53 = u64_shl(vec2(load_data_word(t_52 + 1u), 0u), vec2(32u, 0u)) | vec2(load_data_word(t_52), 0u);
             let text = u64_shr(t_53, vec2((t_51 % 4u) * 8u, 0u)).x;
             let t_54 = text & 255u;
             let t_55 = clues[t_54] & 255u;

@@ -392,11 +392,11 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let t = (params.columns / 64u) + u32((params.columns % 64u) != 0u);
     let t_2 = vy_u32_div(group_id, t);
     let t_3 = (params.rows / 64u) + u32((params.rows % 64u) != 0u);
-    let batch = vy_u32_div(t_2, t_3);
+    let item = vy_u32_div(t_2, t_3);
     let t_4 = t_2 % max(t_3, 1u);
-    let t_5 = (offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.a_steps_0, params.a_steps_1, params.a_steps_2, params.a_steps_3, params.a_steps_4, params.a_steps_5, params.a_steps_6, params.a_steps_7, batch) * t_3) + t_4;
+    let t_5 = (offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.a_steps_0, params.a_steps_1, params.a_steps_2, params.a_steps_3, params.a_steps_4, params.a_steps_5, params.a_steps_6, params.a_steps_7, item) * t_3) + t_4;
     let t_6 = group_id % max(t, 1u);
-    let t_7 = (offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.b_steps_0, params.b_steps_1, params.b_steps_2, params.b_steps_3, params.b_steps_4, params.b_steps_5, params.b_steps_6, params.b_steps_7, batch) * t) + t_6;
+    let t_7 = (offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.b_steps_0, params.b_steps_1, params.b_steps_2, params.b_steps_3, params.b_steps_4, params.b_steps_5, params.b_steps_6, params.b_steps_7, item) * t) + t_6;
     let first = params.round * 512u;
     let t_8 = (params.depth / 64u) + u32((params.depth % 64u) != 0u);
     let last = min(first + 512u, t_8);
@@ -1068,7 +1068,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let t_94 = (row < params.rows);
     let t_95 = (column < params.columns);
     if t_94 & t_95 {
-        let t_96 = (((batch * params.rows) + row) * params.columns) + column;
+        let t_96 = (((item * params.rows) + row) * params.columns) + column;
         let total_257 = sums[0u];
         var value = total_257;
         if params.round != 0u {
@@ -1083,7 +1083,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let column_2 = t_92 + (((over - t_97) + (t_97 / 4u)) + ((over % 4u) * 8u));
     let t_98 = (column_2 < params.columns);
     if t_94 & t_98 {
-        let t_99 = (((batch * params.rows) + row) * params.columns) + column_2;
+        let t_99 = (((item * params.rows) + row) * params.columns) + column_2;
         let total_258 = sums[1u];
         var value_2 = total_258;
         if params.round != 0u {
@@ -1098,7 +1098,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let column_3 = t_92 + (((over_2 - t_100) + (t_100 / 4u)) + ((over_2 % 4u) * 8u));
     let t_101 = (column_3 < params.columns);
     if t_94 & t_101 {
-        let t_102 = (((batch * params.rows) + row) * params.columns) + column_3;
+        let t_102 = (((item * params.rows) + row) * params.columns) + column_3;
         let total_259 = sums[2u];
         var value_3 = total_259;
         if params.round != 0u {
@@ -1113,7 +1113,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let column_4 = t_92 + (((over_3 - t_103) + (t_103 / 4u)) + ((over_3 % 4u) * 8u));
     let t_104 = (column_4 < params.columns);
     if t_94 & t_104 {
-        let t_105 = (((batch * params.rows) + row) * params.columns) + column_4;
+        let t_105 = (((item * params.rows) + row) * params.columns) + column_4;
         let total_260 = sums[3u];
         var value_4 = total_260;
         if params.round != 0u {
@@ -1128,7 +1128,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let row_2 = t_90 + (((down - t_106) + (t_106 / 4u)) + ((down % 4u) * 8u));
     let t_107 = (row_2 < params.rows);
     if t_107 & t_95 {
-        let t_108 = (((batch * params.rows) + row_2) * params.columns) + column;
+        let t_108 = (((item * params.rows) + row_2) * params.columns) + column;
         let total_261 = sums[4u];
         var value_5 = total_261;
         if params.round != 0u {
@@ -1139,7 +1139,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_108, value_5);
     }
     if t_107 & t_98 {
-        let t_109 = (((batch * params.rows) + row_2) * params.columns) + column_2;
+        let t_109 = (((item * params.rows) + row_2) * params.columns) + column_2;
         let total_262 = sums[5u];
         var value_6 = total_262;
         if params.round != 0u {
@@ -1150,7 +1150,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_109, value_6);
     }
     if t_107 & t_101 {
-        let t_110 = (((batch * params.rows) + row_2) * params.columns) + column_3;
+        let t_110 = (((item * params.rows) + row_2) * params.columns) + column_3;
         let total_263 = sums[6u];
         var value_7 = total_263;
         if params.round != 0u {
@@ -1161,7 +1161,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_110, value_7);
     }
     if t_107 & t_104 {
-        let t_111 = (((batch * params.rows) + row_2) * params.columns) + column_4;
+        let t_111 = (((item * params.rows) + row_2) * params.columns) + column_4;
         let total_264 = sums[7u];
         var value_8 = total_264;
         if params.round != 0u {
@@ -1176,7 +1176,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let row_3 = t_90 + (((down_2 - t_112) + (t_112 / 4u)) + ((down_2 % 4u) * 8u));
     let t_113 = (row_3 < params.rows);
     if t_113 & t_95 {
-        let t_114 = (((batch * params.rows) + row_3) * params.columns) + column;
+        let t_114 = (((item * params.rows) + row_3) * params.columns) + column;
         let total_265 = sums[8u];
         var value_9 = total_265;
         if params.round != 0u {
@@ -1187,7 +1187,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_114, value_9);
     }
     if t_113 & t_98 {
-        let t_115 = (((batch * params.rows) + row_3) * params.columns) + column_2;
+        let t_115 = (((item * params.rows) + row_3) * params.columns) + column_2;
         let total_266 = sums[9u];
         var value_10 = total_266;
         if params.round != 0u {
@@ -1198,7 +1198,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_115, value_10);
     }
     if t_113 & t_101 {
-        let t_116 = (((batch * params.rows) + row_3) * params.columns) + column_3;
+        let t_116 = (((item * params.rows) + row_3) * params.columns) + column_3;
         let total_267 = sums[10u];
         var value_11 = total_267;
         if params.round != 0u {
@@ -1209,7 +1209,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_116, value_11);
     }
     if t_113 & t_104 {
-        let t_117 = (((batch * params.rows) + row_3) * params.columns) + column_4;
+        let t_117 = (((item * params.rows) + row_3) * params.columns) + column_4;
         let total_268 = sums[11u];
         var value_12 = total_268;
         if params.round != 0u {
@@ -1224,7 +1224,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let row_4 = t_90 + (((down_3 - t_118) + (t_118 / 4u)) + ((down_3 % 4u) * 8u));
     let t_119 = (row_4 < params.rows);
     if t_119 & t_95 {
-        let t_120 = (((batch * params.rows) + row_4) * params.columns) + column;
+        let t_120 = (((item * params.rows) + row_4) * params.columns) + column;
         let total_269 = sums[12u];
         var value_13 = total_269;
         if params.round != 0u {
@@ -1235,7 +1235,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_120, value_13);
     }
     if t_119 & t_98 {
-        let t_121 = (((batch * params.rows) + row_4) * params.columns) + column_2;
+        let t_121 = (((item * params.rows) + row_4) * params.columns) + column_2;
         let total_270 = sums[13u];
         var value_14 = total_270;
         if params.round != 0u {
@@ -1246,7 +1246,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_121, value_14);
     }
     if t_119 & t_101 {
-        let t_122 = (((batch * params.rows) + row_4) * params.columns) + column_3;
+        let t_122 = (((item * params.rows) + row_4) * params.columns) + column_3;
         let total_271 = sums[14u];
         var value_15 = total_271;
         if params.round != 0u {
@@ -1257,7 +1257,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_122, value_15);
     }
     if t_119 & t_104 {
-        let t_123 = (((batch * params.rows) + row_4) * params.columns) + column_4;
+        let t_123 = (((item * params.rows) + row_4) * params.columns) + column_4;
         let total_272 = sums[15u];
         var value_16 = total_272;
         if params.round != 0u {
@@ -1277,9 +1277,9 @@ fn certify_skips_body(global_id: u32) {
     let chunk = t_2 % max(t_3, 1u);
     let t_4 = vy_u32_div(square, t);
     let t_5 = (params.rows / 64u) + u32((params.rows % 64u) != 0u);
-    let batch = vy_u32_div(t_4, t_5);
-    let t_6 = (((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.a_steps_0, params.a_steps_1, params.a_steps_2, params.a_steps_3, params.a_steps_4, params.a_steps_5, params.a_steps_6, params.a_steps_7, batch) * t_5) + (t_4 % max(t_5, 1u))) * t_3) + chunk;
-    let t_7 = (((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.b_steps_0, params.b_steps_1, params.b_steps_2, params.b_steps_3, params.b_steps_4, params.b_steps_5, params.b_steps_6, params.b_steps_7, batch) * t) + (square % max(t, 1u))) * t_3) + chunk;
+    let item = vy_u32_div(t_4, t_5);
+    let t_6 = (((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.a_steps_0, params.a_steps_1, params.a_steps_2, params.a_steps_3, params.a_steps_4, params.a_steps_5, params.a_steps_6, params.a_steps_7, item) * t_5) + (t_4 % max(t_5, 1u))) * t_3) + chunk;
+    let t_7 = (((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.b_steps_0, params.b_steps_1, params.b_steps_2, params.b_steps_3, params.b_steps_4, params.b_steps_5, params.b_steps_6, params.b_steps_7, item) * t) + (square % max(t, 1u))) * t_3) + chunk;
     store_skipped(global_id, u32((load_a_least_in(t_6) + load_b_least_in(t_7)) >= 32u));
 }
 

@@ -265,11 +265,11 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let t = (params.columns / 128u) + u32((params.columns % 128u) != 0u);
     let t_2 = vy_u32_div(group_id, t);
     let t_3 = (params.rows / 128u) + u32((params.rows % 128u) != 0u);
-    let batch = vy_u32_div(t_2, t_3);
+    let item = vy_u32_div(t_2, t_3);
     let t_4 = t_2 % max(t_3, 1u);
-    let t_5 = (offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.a_steps_0, params.a_steps_1, params.a_steps_2, params.a_steps_3, params.a_steps_4, params.a_steps_5, params.a_steps_6, params.a_steps_7, batch) * t_3) + t_4;
+    let t_5 = (offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.a_steps_0, params.a_steps_1, params.a_steps_2, params.a_steps_3, params.a_steps_4, params.a_steps_5, params.a_steps_6, params.a_steps_7, item) * t_3) + t_4;
     let t_6 = group_id % max(t, 1u);
-    let t_7 = (offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.b_steps_0, params.b_steps_1, params.b_steps_2, params.b_steps_3, params.b_steps_4, params.b_steps_5, params.b_steps_6, params.b_steps_7, batch) * t) + t_6;
+    let t_7 = (offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.b_steps_0, params.b_steps_1, params.b_steps_2, params.b_steps_3, params.b_steps_4, params.b_steps_5, params.b_steps_6, params.b_steps_7, item) * t) + t_6;
     let first = params.round * 4096u;
     let last = min(first + 4096u, (params.depth / 8u) + u32((params.depth % 8u) != 0u));
     sums[0u] = 0u;
@@ -2590,7 +2590,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let t_155 = (row < params.rows);
     let t_156 = (column < params.columns);
     if t_155 & t_156 {
-        let t_157 = (((batch * params.rows) + row) * params.columns) + column;
+        let t_157 = (((item * params.rows) + row) * params.columns) + column;
         let total_1025 = sums[0u];
         var value = total_1025;
         if params.round != 0u {
@@ -2605,7 +2605,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let column_2 = t_153 + (((over - t_158) + (t_158 / 4u)) + ((over % 4u) * 8u));
     let t_159 = (column_2 < params.columns);
     if t_155 & t_159 {
-        let t_160 = (((batch * params.rows) + row) * params.columns) + column_2;
+        let t_160 = (((item * params.rows) + row) * params.columns) + column_2;
         let total_1026 = sums[1u];
         var value_2 = total_1026;
         if params.round != 0u {
@@ -2620,7 +2620,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let column_3 = t_153 + (((over_2 - t_161) + (t_161 / 4u)) + ((over_2 % 4u) * 8u));
     let t_162 = (column_3 < params.columns);
     if t_155 & t_162 {
-        let t_163 = (((batch * params.rows) + row) * params.columns) + column_3;
+        let t_163 = (((item * params.rows) + row) * params.columns) + column_3;
         let total_1027 = sums[2u];
         var value_3 = total_1027;
         if params.round != 0u {
@@ -2635,7 +2635,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let column_4 = t_153 + (((over_3 - t_164) + (t_164 / 4u)) + ((over_3 % 4u) * 8u));
     let t_165 = (column_4 < params.columns);
     if t_155 & t_165 {
-        let t_166 = (((batch * params.rows) + row) * params.columns) + column_4;
+        let t_166 = (((item * params.rows) + row) * params.columns) + column_4;
         let total_1028 = sums[3u];
         var value_4 = total_1028;
         if params.round != 0u {
@@ -2650,7 +2650,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let column_5 = t_153 + (((t_167 - t_168) + (t_168 / 4u)) + ((t_167 % 4u) * 8u));
     let t_169 = (column_5 < params.columns);
     if t_155 & t_169 {
-        let t_170 = (((batch * params.rows) + row) * params.columns) + column_5;
+        let t_170 = (((item * params.rows) + row) * params.columns) + column_5;
         let total_1029 = sums[4u];
         var value_5 = total_1029;
         if params.round != 0u {
@@ -2665,7 +2665,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let column_6 = t_153 + (((over_4 - t_171) + (t_171 / 4u)) + ((over_4 % 4u) * 8u));
     let t_172 = (column_6 < params.columns);
     if t_155 & t_172 {
-        let t_173 = (((batch * params.rows) + row) * params.columns) + column_6;
+        let t_173 = (((item * params.rows) + row) * params.columns) + column_6;
         let total_1030 = sums[5u];
         var value_6 = total_1030;
         if params.round != 0u {
@@ -2680,7 +2680,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let column_7 = t_153 + (((over_5 - t_174) + (t_174 / 4u)) + ((over_5 % 4u) * 8u));
     let t_175 = (column_7 < params.columns);
     if t_155 & t_175 {
-        let t_176 = (((batch * params.rows) + row) * params.columns) + column_7;
+        let t_176 = (((item * params.rows) + row) * params.columns) + column_7;
         let total_1031 = sums[6u];
         var value_7 = total_1031;
         if params.round != 0u {
@@ -2695,7 +2695,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let column_8 = t_153 + (((over_6 - t_177) + (t_177 / 4u)) + ((over_6 % 4u) * 8u));
     let t_178 = (column_8 < params.columns);
     if t_155 & t_178 {
-        let t_179 = (((batch * params.rows) + row) * params.columns) + column_8;
+        let t_179 = (((item * params.rows) + row) * params.columns) + column_8;
         let total_1032 = sums[7u];
         var value_8 = total_1032;
         if params.round != 0u {
@@ -2710,7 +2710,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let row_2 = t_151 + (((down - t_180) + (t_180 / 4u)) + ((down % 4u) * 8u));
     let t_181 = (row_2 < params.rows);
     if t_181 & t_156 {
-        let t_182 = (((batch * params.rows) + row_2) * params.columns) + column;
+        let t_182 = (((item * params.rows) + row_2) * params.columns) + column;
         let total_1033 = sums[8u];
         var value_9 = total_1033;
         if params.round != 0u {
@@ -2721,7 +2721,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_182, value_9);
     }
     if t_181 & t_159 {
-        let t_183 = (((batch * params.rows) + row_2) * params.columns) + column_2;
+        let t_183 = (((item * params.rows) + row_2) * params.columns) + column_2;
         let total_1034 = sums[9u];
         var value_10 = total_1034;
         if params.round != 0u {
@@ -2732,7 +2732,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_183, value_10);
     }
     if t_181 & t_162 {
-        let t_184 = (((batch * params.rows) + row_2) * params.columns) + column_3;
+        let t_184 = (((item * params.rows) + row_2) * params.columns) + column_3;
         let total_1035 = sums[10u];
         var value_11 = total_1035;
         if params.round != 0u {
@@ -2743,7 +2743,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_184, value_11);
     }
     if t_181 & t_165 {
-        let t_185 = (((batch * params.rows) + row_2) * params.columns) + column_4;
+        let t_185 = (((item * params.rows) + row_2) * params.columns) + column_4;
         let total_1036 = sums[11u];
         var value_12 = total_1036;
         if params.round != 0u {
@@ -2754,7 +2754,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_185, value_12);
     }
     if t_181 & t_169 {
-        let t_186 = (((batch * params.rows) + row_2) * params.columns) + column_5;
+        let t_186 = (((item * params.rows) + row_2) * params.columns) + column_5;
         let total_1037 = sums[12u];
         var value_13 = total_1037;
         if params.round != 0u {
@@ -2765,7 +2765,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_186, value_13);
     }
     if t_181 & t_172 {
-        let t_187 = (((batch * params.rows) + row_2) * params.columns) + column_6;
+        let t_187 = (((item * params.rows) + row_2) * params.columns) + column_6;
         let total_1038 = sums[13u];
         var value_14 = total_1038;
         if params.round != 0u {
@@ -2776,7 +2776,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_187, value_14);
     }
     if t_181 & t_175 {
-        let t_188 = (((batch * params.rows) + row_2) * params.columns) + column_7;
+        let t_188 = (((item * params.rows) + row_2) * params.columns) + column_7;
         let total_1039 = sums[14u];
         var value_15 = total_1039;
         if params.round != 0u {
@@ -2787,7 +2787,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_188, value_15);
     }
     if t_181 & t_178 {
-        let t_189 = (((batch * params.rows) + row_2) * params.columns) + column_8;
+        let t_189 = (((item * params.rows) + row_2) * params.columns) + column_8;
         let total_1040 = sums[15u];
         var value_16 = total_1040;
         if params.round != 0u {
@@ -2802,7 +2802,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let row_3 = t_151 + (((down_2 - t_190) + (t_190 / 4u)) + ((down_2 % 4u) * 8u));
     let t_191 = (row_3 < params.rows);
     if t_191 & t_156 {
-        let t_192 = (((batch * params.rows) + row_3) * params.columns) + column;
+        let t_192 = (((item * params.rows) + row_3) * params.columns) + column;
         let total_1041 = sums[16u];
         var value_17 = total_1041;
         if params.round != 0u {
@@ -2813,7 +2813,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_192, value_17);
     }
     if t_191 & t_159 {
-        let t_193 = (((batch * params.rows) + row_3) * params.columns) + column_2;
+        let t_193 = (((item * params.rows) + row_3) * params.columns) + column_2;
         let total_1042 = sums[17u];
         var value_18 = total_1042;
         if params.round != 0u {
@@ -2824,7 +2824,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_193, value_18);
     }
     if t_191 & t_162 {
-        let t_194 = (((batch * params.rows) + row_3) * params.columns) + column_3;
+        let t_194 = (((item * params.rows) + row_3) * params.columns) + column_3;
         let total_1043 = sums[18u];
         var value_19 = total_1043;
         if params.round != 0u {
@@ -2835,7 +2835,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_194, value_19);
     }
     if t_191 & t_165 {
-        let t_195 = (((batch * params.rows) + row_3) * params.columns) + column_4;
+        let t_195 = (((item * params.rows) + row_3) * params.columns) + column_4;
         let total_1044 = sums[19u];
         var value_20 = total_1044;
         if params.round != 0u {
@@ -2846,7 +2846,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_195, value_20);
     }
     if t_191 & t_169 {
-        let t_196 = (((batch * params.rows) + row_3) * params.columns) + column_5;
+        let t_196 = (((item * params.rows) + row_3) * params.columns) + column_5;
         let total_1045 = sums[20u];
         var value_21 = total_1045;
         if params.round != 0u {
@@ -2857,7 +2857,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_196, value_21);
     }
     if t_191 & t_172 {
-        let t_197 = (((batch * params.rows) + row_3) * params.columns) + column_6;
+        let t_197 = (((item * params.rows) + row_3) * params.columns) + column_6;
         let total_1046 = sums[21u];
         var value_22 = total_1046;
         if params.round != 0u {
@@ -2868,7 +2868,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_197, value_22);
     }
     if t_191 & t_175 {
-        let t_198 = (((batch * params.rows) + row_3) * params.columns) + column_7;
+        let t_198 = (((item * params.rows) + row_3) * params.columns) + column_7;
         let total_1047 = sums[22u];
         var value_23 = total_1047;
         if params.round != 0u {
@@ -2879,7 +2879,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_198, value_23);
     }
     if t_191 & t_178 {
-        let t_199 = (((batch * params.rows) + row_3) * params.columns) + column_8;
+        let t_199 = (((item * params.rows) + row_3) * params.columns) + column_8;
         let total_1048 = sums[23u];
         var value_24 = total_1048;
         if params.round != 0u {
@@ -2894,7 +2894,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let row_4 = t_151 + (((down_3 - t_200) + (t_200 / 4u)) + ((down_3 % 4u) * 8u));
     let t_201 = (row_4 < params.rows);
     if t_201 & t_156 {
-        let t_202 = (((batch * params.rows) + row_4) * params.columns) + column;
+        let t_202 = (((item * params.rows) + row_4) * params.columns) + column;
         let total_1049 = sums[24u];
         var value_25 = total_1049;
         if params.round != 0u {
@@ -2905,7 +2905,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_202, value_25);
     }
     if t_201 & t_159 {
-        let t_203 = (((batch * params.rows) + row_4) * params.columns) + column_2;
+        let t_203 = (((item * params.rows) + row_4) * params.columns) + column_2;
         let total_1050 = sums[25u];
         var value_26 = total_1050;
         if params.round != 0u {
@@ -2916,7 +2916,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_203, value_26);
     }
     if t_201 & t_162 {
-        let t_204 = (((batch * params.rows) + row_4) * params.columns) + column_3;
+        let t_204 = (((item * params.rows) + row_4) * params.columns) + column_3;
         let total_1051 = sums[26u];
         var value_27 = total_1051;
         if params.round != 0u {
@@ -2927,7 +2927,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_204, value_27);
     }
     if t_201 & t_165 {
-        let t_205 = (((batch * params.rows) + row_4) * params.columns) + column_4;
+        let t_205 = (((item * params.rows) + row_4) * params.columns) + column_4;
         let total_1052 = sums[27u];
         var value_28 = total_1052;
         if params.round != 0u {
@@ -2938,7 +2938,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_205, value_28);
     }
     if t_201 & t_169 {
-        let t_206 = (((batch * params.rows) + row_4) * params.columns) + column_5;
+        let t_206 = (((item * params.rows) + row_4) * params.columns) + column_5;
         let total_1053 = sums[28u];
         var value_29 = total_1053;
         if params.round != 0u {
@@ -2949,7 +2949,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_206, value_29);
     }
     if t_201 & t_172 {
-        let t_207 = (((batch * params.rows) + row_4) * params.columns) + column_6;
+        let t_207 = (((item * params.rows) + row_4) * params.columns) + column_6;
         let total_1054 = sums[29u];
         var value_30 = total_1054;
         if params.round != 0u {
@@ -2960,7 +2960,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_207, value_30);
     }
     if t_201 & t_175 {
-        let t_208 = (((batch * params.rows) + row_4) * params.columns) + column_7;
+        let t_208 = (((item * params.rows) + row_4) * params.columns) + column_7;
         let total_1055 = sums[30u];
         var value_31 = total_1055;
         if params.round != 0u {
@@ -2971,7 +2971,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_208, value_31);
     }
     if t_201 & t_178 {
-        let t_209 = (((batch * params.rows) + row_4) * params.columns) + column_8;
+        let t_209 = (((item * params.rows) + row_4) * params.columns) + column_8;
         let total_1056 = sums[31u];
         var value_32 = total_1056;
         if params.round != 0u {
@@ -2986,7 +2986,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let row_5 = t_151 + (((t_210 - t_211) + (t_211 / 4u)) + ((t_210 % 4u) * 8u));
     let t_212 = (row_5 < params.rows);
     if t_212 & t_156 {
-        let t_213 = (((batch * params.rows) + row_5) * params.columns) + column;
+        let t_213 = (((item * params.rows) + row_5) * params.columns) + column;
         let total_1057 = sums[32u];
         var value_33 = total_1057;
         if params.round != 0u {
@@ -2997,7 +2997,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_213, value_33);
     }
     if t_212 & t_159 {
-        let t_214 = (((batch * params.rows) + row_5) * params.columns) + column_2;
+        let t_214 = (((item * params.rows) + row_5) * params.columns) + column_2;
         let total_1058 = sums[33u];
         var value_34 = total_1058;
         if params.round != 0u {
@@ -3008,7 +3008,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_214, value_34);
     }
     if t_212 & t_162 {
-        let t_215 = (((batch * params.rows) + row_5) * params.columns) + column_3;
+        let t_215 = (((item * params.rows) + row_5) * params.columns) + column_3;
         let total_1059 = sums[34u];
         var value_35 = total_1059;
         if params.round != 0u {
@@ -3019,7 +3019,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_215, value_35);
     }
     if t_212 & t_165 {
-        let t_216 = (((batch * params.rows) + row_5) * params.columns) + column_4;
+        let t_216 = (((item * params.rows) + row_5) * params.columns) + column_4;
         let total_1060 = sums[35u];
         var value_36 = total_1060;
         if params.round != 0u {
@@ -3030,7 +3030,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_216, value_36);
     }
     if t_212 & t_169 {
-        let t_217 = (((batch * params.rows) + row_5) * params.columns) + column_5;
+        let t_217 = (((item * params.rows) + row_5) * params.columns) + column_5;
         let total_1061 = sums[36u];
         var value_37 = total_1061;
         if params.round != 0u {
@@ -3041,7 +3041,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_217, value_37);
     }
     if t_212 & t_172 {
-        let t_218 = (((batch * params.rows) + row_5) * params.columns) + column_6;
+        let t_218 = (((item * params.rows) + row_5) * params.columns) + column_6;
         let total_1062 = sums[37u];
         var value_38 = total_1062;
         if params.round != 0u {
@@ -3052,7 +3052,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_218, value_38);
     }
     if t_212 & t_175 {
-        let t_219 = (((batch * params.rows) + row_5) * params.columns) + column_7;
+        let t_219 = (((item * params.rows) + row_5) * params.columns) + column_7;
         let total_1063 = sums[38u];
         var value_39 = total_1063;
         if params.round != 0u {
@@ -3063,7 +3063,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_219, value_39);
     }
     if t_212 & t_178 {
-        let t_220 = (((batch * params.rows) + row_5) * params.columns) + column_8;
+        let t_220 = (((item * params.rows) + row_5) * params.columns) + column_8;
         let total_1064 = sums[39u];
         var value_40 = total_1064;
         if params.round != 0u {
@@ -3078,7 +3078,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let row_6 = t_151 + (((down_4 - t_221) + (t_221 / 4u)) + ((down_4 % 4u) * 8u));
     let t_222 = (row_6 < params.rows);
     if t_222 & t_156 {
-        let t_223 = (((batch * params.rows) + row_6) * params.columns) + column;
+        let t_223 = (((item * params.rows) + row_6) * params.columns) + column;
         let total_1065 = sums[40u];
         var value_41 = total_1065;
         if params.round != 0u {
@@ -3089,7 +3089,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_223, value_41);
     }
     if t_222 & t_159 {
-        let t_224 = (((batch * params.rows) + row_6) * params.columns) + column_2;
+        let t_224 = (((item * params.rows) + row_6) * params.columns) + column_2;
         let total_1066 = sums[41u];
         var value_42 = total_1066;
         if params.round != 0u {
@@ -3100,7 +3100,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_224, value_42);
     }
     if t_222 & t_162 {
-        let t_225 = (((batch * params.rows) + row_6) * params.columns) + column_3;
+        let t_225 = (((item * params.rows) + row_6) * params.columns) + column_3;
         let total_1067 = sums[42u];
         var value_43 = total_1067;
         if params.round != 0u {
@@ -3111,7 +3111,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_225, value_43);
     }
     if t_222 & t_165 {
-        let t_226 = (((batch * params.rows) + row_6) * params.columns) + column_4;
+        let t_226 = (((item * params.rows) + row_6) * params.columns) + column_4;
         let total_1068 = sums[43u];
         var value_44 = total_1068;
         if params.round != 0u {
@@ -3122,7 +3122,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_226, value_44);
     }
     if t_222 & t_169 {
-        let t_227 = (((batch * params.rows) + row_6) * params.columns) + column_5;
+        let t_227 = (((item * params.rows) + row_6) * params.columns) + column_5;
         let total_1069 = sums[44u];
         var value_45 = total_1069;
         if params.round != 0u {
@@ -3133,7 +3133,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_227, value_45);
     }
     if t_222 & t_172 {
-        let t_228 = (((batch * params.rows) + row_6) * params.columns) + column_6;
+        let t_228 = (((item * params.rows) + row_6) * params.columns) + column_6;
         let total_1070 = sums[45u];
         var value_46 = total_1070;
         if params.round != 0u {
@@ -3144,7 +3144,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_228, value_46);
     }
     if t_222 & t_175 {
-        let t_229 = (((batch * params.rows) + row_6) * params.columns) + column_7;
+        let t_229 = (((item * params.rows) + row_6) * params.columns) + column_7;
         let total_1071 = sums[46u];
         var value_47 = total_1071;
         if params.round != 0u {
@@ -3155,7 +3155,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_229, value_47);
     }
     if t_222 & t_178 {
-        let t_230 = (((batch * params.rows) + row_6) * params.columns) + column_8;
+        let t_230 = (((item * params.rows) + row_6) * params.columns) + column_8;
         let total_1072 = sums[47u];
         var value_48 = total_1072;
         if params.round != 0u {
@@ -3170,7 +3170,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let row_7 = t_151 + (((down_5 - t_231) + (t_231 / 4u)) + ((down_5 % 4u) * 8u));
     let t_232 = (row_7 < params.rows);
     if t_232 & t_156 {
-        let t_233 = (((batch * params.rows) + row_7) * params.columns) + column;
+        let t_233 = (((item * params.rows) + row_7) * params.columns) + column;
         let total_1073 = sums[48u];
         var value_49 = total_1073;
         if params.round != 0u {
@@ -3181,7 +3181,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_233, value_49);
     }
     if t_232 & t_159 {
-        let t_234 = (((batch * params.rows) + row_7) * params.columns) + column_2;
+        let t_234 = (((item * params.rows) + row_7) * params.columns) + column_2;
         let total_1074 = sums[49u];
         var value_50 = total_1074;
         if params.round != 0u {
@@ -3192,7 +3192,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_234, value_50);
     }
     if t_232 & t_162 {
-        let t_235 = (((batch * params.rows) + row_7) * params.columns) + column_3;
+        let t_235 = (((item * params.rows) + row_7) * params.columns) + column_3;
         let total_1075 = sums[50u];
         var value_51 = total_1075;
         if params.round != 0u {
@@ -3203,7 +3203,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_235, value_51);
     }
     if t_232 & t_165 {
-        let t_236 = (((batch * params.rows) + row_7) * params.columns) + column_4;
+        let t_236 = (((item * params.rows) + row_7) * params.columns) + column_4;
         let total_1076 = sums[51u];
         var value_52 = total_1076;
         if params.round != 0u {
@@ -3214,7 +3214,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_236, value_52);
     }
     if t_232 & t_169 {
-        let t_237 = (((batch * params.rows) + row_7) * params.columns) + column_5;
+        let t_237 = (((item * params.rows) + row_7) * params.columns) + column_5;
         let total_1077 = sums[52u];
         var value_53 = total_1077;
         if params.round != 0u {
@@ -3225,7 +3225,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_237, value_53);
     }
     if t_232 & t_172 {
-        let t_238 = (((batch * params.rows) + row_7) * params.columns) + column_6;
+        let t_238 = (((item * params.rows) + row_7) * params.columns) + column_6;
         let total_1078 = sums[53u];
         var value_54 = total_1078;
         if params.round != 0u {
@@ -3236,7 +3236,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_238, value_54);
     }
     if t_232 & t_175 {
-        let t_239 = (((batch * params.rows) + row_7) * params.columns) + column_7;
+        let t_239 = (((item * params.rows) + row_7) * params.columns) + column_7;
         let total_1079 = sums[54u];
         var value_55 = total_1079;
         if params.round != 0u {
@@ -3247,7 +3247,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_239, value_55);
     }
     if t_232 & t_178 {
-        let t_240 = (((batch * params.rows) + row_7) * params.columns) + column_8;
+        let t_240 = (((item * params.rows) + row_7) * params.columns) + column_8;
         let total_1080 = sums[55u];
         var value_56 = total_1080;
         if params.round != 0u {
@@ -3262,7 +3262,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let row_8 = t_151 + (((down_6 - t_241) + (t_241 / 4u)) + ((down_6 % 4u) * 8u));
     let t_242 = (row_8 < params.rows);
     if t_242 & t_156 {
-        let t_243 = (((batch * params.rows) + row_8) * params.columns) + column;
+        let t_243 = (((item * params.rows) + row_8) * params.columns) + column;
         let total_1081 = sums[56u];
         var value_57 = total_1081;
         if params.round != 0u {
@@ -3273,7 +3273,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_243, value_57);
     }
     if t_242 & t_159 {
-        let t_244 = (((batch * params.rows) + row_8) * params.columns) + column_2;
+        let t_244 = (((item * params.rows) + row_8) * params.columns) + column_2;
         let total_1082 = sums[57u];
         var value_58 = total_1082;
         if params.round != 0u {
@@ -3284,7 +3284,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_244, value_58);
     }
     if t_242 & t_162 {
-        let t_245 = (((batch * params.rows) + row_8) * params.columns) + column_3;
+        let t_245 = (((item * params.rows) + row_8) * params.columns) + column_3;
         let total_1083 = sums[58u];
         var value_59 = total_1083;
         if params.round != 0u {
@@ -3295,7 +3295,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_245, value_59);
     }
     if t_242 & t_165 {
-        let t_246 = (((batch * params.rows) + row_8) * params.columns) + column_4;
+        let t_246 = (((item * params.rows) + row_8) * params.columns) + column_4;
         let total_1084 = sums[59u];
         var value_60 = total_1084;
         if params.round != 0u {
@@ -3306,7 +3306,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_246, value_60);
     }
     if t_242 & t_169 {
-        let t_247 = (((batch * params.rows) + row_8) * params.columns) + column_5;
+        let t_247 = (((item * params.rows) + row_8) * params.columns) + column_5;
         let total_1085 = sums[60u];
         var value_61 = total_1085;
         if params.round != 0u {
@@ -3317,7 +3317,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_247, value_61);
     }
     if t_242 & t_172 {
-        let t_248 = (((batch * params.rows) + row_8) * params.columns) + column_6;
+        let t_248 = (((item * params.rows) + row_8) * params.columns) + column_6;
         let total_1086 = sums[61u];
         var value_62 = total_1086;
         if params.round != 0u {
@@ -3328,7 +3328,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_248, value_62);
     }
     if t_242 & t_175 {
-        let t_249 = (((batch * params.rows) + row_8) * params.columns) + column_7;
+        let t_249 = (((item * params.rows) + row_8) * params.columns) + column_7;
         let total_1087 = sums[62u];
         var value_63 = total_1087;
         if params.round != 0u {
@@ -3339,7 +3339,7 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_249, value_63);
     }
     if t_242 & t_178 {
-        let t_250 = (((batch * params.rows) + row_8) * params.columns) + column_8;
+        let t_250 = (((item * params.rows) + row_8) * params.columns) + column_8;
         let total_1088 = sums[63u];
         var value_64 = total_1088;
         if params.round != 0u {
@@ -3377,9 +3377,9 @@ fn fold_terms_body(global_id: u32) {
         let line = (vy_u32_div(t_2, t) * params.inner) + (global_id % max(params.inner, 1u));
         let part = t_2 % max(t, 1u);
         let t_3 = vy_u32_div(line, params.columns);
-        let batch = vy_u32_div(t_3, params.rows);
-        let t_4 = ((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.a_steps_0, params.a_steps_1, params.a_steps_2, params.a_steps_3, params.a_steps_4, params.a_steps_5, params.a_steps_6, params.a_steps_7, batch) * params.rows) * params.depth) + ((t_3 % max(params.rows, 1u)) * params.a_pitch);
-        let t_5 = ((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.b_steps_0, params.b_steps_1, params.b_steps_2, params.b_steps_3, params.b_steps_4, params.b_steps_5, params.b_steps_6, params.b_steps_7, batch) * params.depth) * params.columns) + ((line % max(params.columns, 1u)) * params.b_pitch);
+        let item = vy_u32_div(t_3, params.rows);
+        let t_4 = ((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.a_steps_0, params.a_steps_1, params.a_steps_2, params.a_steps_3, params.a_steps_4, params.a_steps_5, params.a_steps_6, params.a_steps_7, item) * params.rows) * params.depth) + ((t_3 % max(params.rows, 1u)) * params.a_pitch);
+        let t_5 = ((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.b_steps_0, params.b_steps_1, params.b_steps_2, params.b_steps_3, params.b_steps_4, params.b_steps_5, params.b_steps_6, params.b_steps_7, item) * params.depth) * params.columns) + ((line % max(params.columns, 1u)) * params.b_pitch);
         let t_6 = params.extent - part;
         let count = vy_u32_div(t_6, t) + u32((t_6 % max(t, 1u)) != 0u);
         running[0u] = 0u;

@@ -36,6 +36,7 @@ def test_an_elementwise_function(name, hosts):
     compare(function, *hosts[:count], tolerance=1e-5, compiled=False)
 
 
+@pytest.mark.slow_for("prod", "cumulative_prod")
 @pytest.mark.parametrize("name", UNORDERED.split())
 @settings(max_examples=2)
 @given(npst.arrays(np.complex128, (2, 3, 2), elements=NUMBERS, fill=st.nothing()))

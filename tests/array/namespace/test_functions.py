@@ -105,6 +105,7 @@ ALONG_AXES = {
 }
 
 
+@pytest.mark.slow_for("cumulative_prod")
 @pytest.mark.parametrize("name", ALONG_AXES)
 @settings(max_examples=5)
 @given(

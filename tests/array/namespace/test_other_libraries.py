@@ -19,6 +19,7 @@ def in_a_child():
     return import_module("tests.array.namespace.other_libraries").results()
 
 
+@pytest.mark.slow
 def test_scipy_scikit_learn_and_einops_download_no_more_than_one_number(lavapipe, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:

@@ -32,6 +32,7 @@ def test_a_sound_outside_backend_reaches_l4():
     assert certificate.is_intact(made)
 
 
+@pytest.mark.slow_for("AtAllOnes")
 @pytest.mark.parametrize(
     ("backend", "size"),
     [(faulty.OneBit, None), (faulty.AtAllOnes, None), (faulty.InGroupsOfOne, 1)],
@@ -63,6 +64,7 @@ def test_a_subtler_fault_loses_its_own_level(backend, level, invariant):
     assert not certificate.passed(made)
 
 
+@pytest.mark.slow_for("hangs")
 @pytest.mark.parametrize(
     ("backend", "words"), [(faulty.Crashing, "crashes"), (faulty.Hanging, "hangs")]
 )
@@ -97,6 +99,7 @@ def test_an_invariant_that_is_declined_is_not_claimed_and_fails_nothing():
     assert "unsupported: I7, atomics are consistent" in certificate.to_text(made)
 
 
+@pytest.mark.slow_for("IgnoringOffsets")
 @pytest.mark.parametrize(
     ("backend", "sound"),
     [(faulty.Resident, True), (faulty.NeverLaunching, False), (faulty.IgnoringOffsets, False)],
