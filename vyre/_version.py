@@ -1,3 +1,3 @@
 """The one place that holds vyre's version."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
