@@ -83,6 +83,7 @@ def test_the_wheel_exports_a_function(run, tmp_path):
 def test_the_manual_is_installed(site, run):
     assert run("-m", "vyre_tools", "manual", "ir") == (ROOT / "docs/ir.md").read_text()
     assert f"{site / 'vyre/docs/cli.md'}\n" in run("-m", "vyre_tools", "manual")
+    assert run("-m", "vyre_tools", "manual", "changelog") == (ROOT / "CHANGELOG.md").read_text()
     assert "Fix: did you mean 'arrays'" in run("-m", "vyre_tools", "manual", "array")
     assert str(site / "vyre/docs/backends.md") in run("-c", "import vyre; vyre.use(7)")
 

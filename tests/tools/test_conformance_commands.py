@@ -37,6 +37,22 @@ def test_an_op_without_a_reference_says_so_and_gets_no_goldens(tmp_path, vyre_co
     assert (report["oracle"], report["failures"]) == ("interpreter", [])
 
 
+def test_a_reference_with_numpys_nans_is_told_so_before_it_is_frozen(tmp_path, vyre_command):
+    write(tmp_path / "specs", elementwise("a * b", ["F32", "F32"], "F32"))
+    write(tmp_path, "def reference(a, b):\n    return a * b\n", "references/lab/op.py")
+    said = vyre_command(*CHECK).err
+    assert ("floats.canonical" in said, "vyre freeze" in said) == (True, False)
+    edit("references/lab/op.py", "a * b", "canonical(a * b)")
+    edit("references/lab/op.py", "def ", "from vyre_conform.floats import canonical\ndef ")
+    said = vyre_command(*CHECK).err
+    assert ("floats.canonical" in said, "vyre freeze" in said) == (False, True)
+
+
+def test_a_check_that_would_leave_out_the_pack_is_refused(pack):
+    outcome = pack("check")
+    assert (outcome.status, "pass --specs" in outcome.err) == (2, True)
+
+
 def test_freezing_again_only_adds(pack):
     before = GOLDEN.read_bytes()
     edit(FILE, '["U32"]', '["U32", "I64"]')

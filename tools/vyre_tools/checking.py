@@ -1,5 +1,6 @@
 """All that `vyre check` holds ops to, as a report for each."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -28,12 +29,17 @@ from vyre_conform.subject import Subject
 
 WITNESSES = 1_000_000
 
+_TWO_NANS = re.compile(r"gives nan \(\w+\) instead of nan ")
+
 Report = dict[str, Any]
 
 _FIXES = {
     "gate": "correct the kernel or the spec",
     "parity": "correct the kernel, the example or the reference, or refuse such calls in the spec",
-    "golden": "correct the kernel, or to change what a released op gives, run `vyre new ID@2`",
+    "nan": "arithmetic gives only one NaN, so pass the reference's result through "
+    "`vyre_conform.floats.canonical`. If this op must keep a NaN's bits, correct the kernel",
+    "golden": "correct the kernel, or to change what a released op gives, run `vyre new ID@2`. "
+    "If the golden was never released, delete it and freeze it anew",
     "keys": "restore the golden or the reference, or if it was never released, freeze it anew",
     "freeze": "run `vyre freeze`",
     "declined": "check it on another backend",
@@ -90,7 +96,9 @@ def _report(subject: Subject) -> Report:
         parity.mismatches += check_cases(
             selection.resolve("cpu"), subject, screen(subject)
         ).mismatches
-    found += (_mismatch(op, each) for each in parity.mismatches)
+    # Goldens never change, so they should be frozen only once the reference and the kernel agree.
+    wrong = [each for each in parity.mismatches if each.remedy != "freeze"]
+    found += (_mismatch(op, each) for each in wrong or parity.mismatches)
     if parity.declined:
         found.append(("declined", f"is declined by the backend: {parity.declined}"))
     found += [("law", refutation(op, each)) for each in verdicts if each.status == "refuted"]
@@ -122,6 +130,8 @@ def _mismatch(op: vyre.OpSpec, found: Mismatch) -> tuple[str, str]:
     """Saves the inputs that are too long for the message, so that the author can try them."""
     if found.remedy:
         return found.remedy, found.message
+    if found.check == "parity" and _TWO_NANS.search(found.message):
+        return "nan", found.message
     arrays = found.case.arrays(op) if found.case and not is_map(op) else []
     if found.check == "golden" or all(each.size <= LISTED for each in arrays):
         return found.check, found.message

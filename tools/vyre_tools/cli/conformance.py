@@ -65,6 +65,8 @@ def check(
     json: common.JsonOption = False,
 ) -> None:
     """Run the gates, the references, the goldens, the laws and the mutants of ops."""
+    if not (ids or specs) and Path("specs").is_dir():
+        checkout()  # This raises in a pack's folder, where only the standard ops would be checked.
     since = "HEAD" if changed and base is None else base
     ops, library = select(ids, specs, as_edited=True, since=since)
     if not ops:
@@ -169,11 +171,15 @@ def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
     ops, library = select(ids, specs, as_edited=True)
     written = dict(each for op in ops for each in goldens.missing_files(op, library).items())
     files.write(written)
-    for op in ops:
-        if find_reference(op, library) is None:
-            parts = ("domains", op.domain.name) if op.domain else op.path.split(".")
-            place = library.references.joinpath(*parts)
-            print(f"{op.label} gets goldens once it has a reference, {place}.py", file=sys.stderr)
+    lacking = {
+        op.domain.name if op.domain else op.label: library.references.joinpath(
+            *(("domains", op.domain.name) if op.domain else op.path.split("."))
+        )
+        for op in ops
+        if find_reference(op, library) is None
+    }
+    for name, place in lacking.items():
+        print(f"{name} gets goldens once it has a reference, {place}.py", file=sys.stderr)
     print(f"wrote {len(written)} files of goldens")
 
 

@@ -119,10 +119,13 @@ def manual(
     page: Annotated[str | None, typer.Argument(help="Its name, such as arrays.")] = None,
 ) -> None:
     """Print a page of the manual, as Markdown, or list the pages' files."""
-    pages = {path.stem: path for path in sorted(MANUAL.glob("*.md"))}
+    beside = (MANUAL.parent / name for name in ("CHANGELOG.md", "CONTRIBUTING.md"))
+    pages = {path.stem.lower(): path for path in (*sorted(MANUAL.glob("*.md")), *beside)}
     if page is None:
         print(*pages.values(), sep="\n")
-    elif found := pages.get(page.removeprefix("docs/").removesuffix(".md")):
+    elif found := pages.get(
+        page.lower().removeprefix("../").removeprefix("docs/").removesuffix(".md")
+    ):
         typer.echo(found.read_bytes(), nl=False)
     else:
         raise VyreError(f"the manual has no page {page!r:.80}", suggest(page, pages))
