@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
@@ -16,7 +17,9 @@ HEAD = 'schema_version = 1\nid = "lab.op"\ncategory = "A"\nlaws = []\n'
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    """Returns a page's fenced blocks in one language, also those that a list indents."""
+    fenced = re.findall(rf"(?ms)^( *)```{language}\n(.*?)^\1```", page.read_text())
+    return [dedent(text) for _, text in fenced]
 
 
 def write(root, text, path="lab/op/spec.toml"):
