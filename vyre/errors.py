@@ -33,6 +33,10 @@ class NotCompiled(Unsupported):
     """A driver refused a shader that vyre generated. This is a bug in the driver or in vyre."""
 
 
+class OutOfMemory(VyreError):
+    """The device or the host has refused an allocation."""
+
+
 class BadValue(VyreError, ValueError):
     """An argument is of the right kind, but its value or its shape is wrong."""
 
@@ -111,9 +115,9 @@ class Rejected(VyreError):
         return "\n".join(map(str, self.faults))
 
 
-def out_of_memory(cause: str) -> VyreError:
+def out_of_memory(cause: str) -> OutOfMemory:
     """Returns the error for an allocation that failed."""
-    return VyreError(f"out of memory: {cause}", "drop the Arrays that are no longer needed")
+    return OutOfMemory(f"out of memory: {cause}", "drop the Arrays that are no longer needed")
 
 
 def install(extra: str) -> str:

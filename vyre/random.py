@@ -7,7 +7,7 @@ import numpy as np
 
 from vyre.array.array import Array, Device, asarray
 from vyre.array.namespace import arguments
-from vyre.array.namespace.arguments import Shape, arrays, tensor
+from vyre.array.namespace.arguments import Shape, arrays, copied, tensor
 from vyre.array.namespace.data_type_functions import type_of
 from vyre.array.namespace.manipulation_functions import broadcast_shapes, concat, take
 from vyre.array.namespace.sorting_functions import argsort
@@ -92,7 +92,7 @@ class Generator:
         """Returns floats with the mean `loc` and the standard deviation `scale`."""
         extents, type = _shape(shape, size), _real(dtype)
         if shape is None and size is None:
-            extents = broadcast_shapes(np.shape(loc), np.shape(scale))
+            extents = _common_shape(loc, scale)
         pairs = self.random((math.prod(extents), 2))
         radii = tensor("sqrt", -2 * tensor("log", (1 - pairs[:, 0]).astype(type, copy=False)))
         angles = (pairs[:, 1] * math.tau).astype(type, copy=False)
@@ -104,7 +104,7 @@ class Generator:
     @explained
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Shape | None = None) -> Array:
         """Returns `low + (high - low) * u` for draws u of `random`, as NumPy does."""
-        extents = broadcast_shapes(np.shape(low), np.shape(high)) if size is None else size
+        extents = _common_shape(low, high) if size is None else size
         drawn = self.random(extents)
         drawn *= operate("sub", asarray(high, "float64", device=drawn.device), low)
         drawn += low
@@ -118,7 +118,7 @@ class Generator:
     @explained
     def exponential(self, scale: Any = 1.0, size: Shape | None = None) -> Array:
         """Returns `-log1p(-u) * scale` for draws u of `random`."""
-        drawn = -tensor("log1p", -self.random(np.shape(scale) if size is None else size))
+        drawn = -tensor("log1p", -self.random(_common_shape(scale) if size is None else size))
         drawn *= scale
         return drawn
 
@@ -140,7 +140,7 @@ class Generator:
         elif replace:
             picks = self.integers(count, size=extents)
         elif p is None and math.prod(extents) <= count:
-            picks = self.permutation(count)[: math.prod(extents)].reshape(extents).copy()
+            picks = copied(self.permutation(count)[: math.prod(extents)].reshape(extents))
         else:
             problem = f"{math.prod(extents)} of {count} cannot be drawn so without replacement"
             raise BadValue(problem, "leave out p, and ask for no more than there are")
@@ -215,6 +215,10 @@ if not TYPE_CHECKING:
 def _shape(shape: Shape | None, size: Shape | None) -> tuple[int, ...]:
     given = size if shape is None else shape
     return () if given is None else arguments.integers(given, "an extent")
+
+
+def _common_shape(*parameters: Any) -> tuple[int, ...]:
+    return broadcast_shapes(*(arguments.shape_of(each, "a parameter") for each in parameters))
 
 
 def _real(dtype: TypeLike) -> Type:

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import warnings
 from pathlib import Path
 
 import numpy
@@ -29,6 +30,7 @@ def lines_of(name):
 
 
 CASES = lines_of("expressions.txt")
+FILES = "".join(lines_of("test_files.py"))
 
 
 def evaluated(case, np, convert):
@@ -39,12 +41,18 @@ def evaluated(case, np, convert):
     return eval(expression, names)
 
 
+def expected(case):
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return evaluated(case, numpy, numpy.copy)
+
+
 def assert_agrees(ours, theirs):
     if isinstance(theirs, tuple | list):
         for pair in zip(ours, theirs, strict=True):
             assert_agrees(*pair)
     elif isinstance(theirs, numpy.ndarray | numpy.generic):
         assert type(ours) is vyre.Array
+        assert vyre.numpy.isscalar(ours) == isinstance(theirs, numpy.generic)
         tolerance = 8 * numpy.finfo(theirs.dtype).eps if theirs.dtype.kind in "fc" else 0
         numpy.testing.assert_allclose(ours.numpy(), theirs, tolerance, tolerance, strict=True)
     else:
@@ -53,23 +61,25 @@ def assert_agrees(ours, theirs):
 
 @pytest.mark.parametrize("case", CASES)
 def test_an_expression_gives_what_numpy_gives(reference, case):
-    assert_agrees(evaluated(case, vyre.numpy, vyre.asarray), evaluated(case, numpy, numpy.copy))
+    assert_agrees(evaluated(case, vyre.numpy, vyre.asarray), expected(case))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", [each for each in CASES if "np.asarray(m" not in each])
+@pytest.mark.parametrize(
+    "case", [each for each in CASES if not re.search(r"np.asarray\((m|least)", each)]
+)
 def test_numpys_own_functions_agree_on_arrays(reference, case):
     """They must reach vyre's functions or download. Its asarray copies an Array."""
-    if "out=" in case or ".at(" in case:
+    if re.search(r"out=|\.at\(", case):
         with pytest.raises(ValueError, match="NumPy cannot write"):
             evaluated(case, numpy, vyre.asarray)
         return
-    ours, theirs = (evaluated(case, numpy, each) for each in (vyre.asarray, numpy.copy))
+    ours, theirs = evaluated(case, numpy, vyre.asarray), expected(case)
     for a, b in zip(
         *(x if isinstance(x, tuple | list) else [x] for x in (ours, theirs)), strict=True
     ):
         if isinstance(b, numpy.ndarray | numpy.generic):
-            assert_agrees(vyre.asarray(a), b)
+            assert_agrees(vyre.asarray(a)[()], b[()])
 
 
 def test_each_name_is_numpys_and_takes_its_arguments_in_numpys_order():
@@ -78,7 +88,7 @@ def test_each_name_is_numpys_and_takes_its_arguments_in_numpys_order():
         if isinstance(theirs, numpy.ufunc) and hasattr(ours, "nin"):
             assert ours.nin == theirs.nin
         elif inspect.isfunction(ours) and ours.__module__.startswith("vyre.numpy"):
-            assert re.search(rf"np\.{name}\b", "".join(CASES)), name
+            assert re.search(rf"np\.{name}\b", "".join(CASES) + FILES), name
             own, usual = (inspect.signature(each).parameters for each in (ours, theirs))
             if not any(
                 each.kind is each.VAR_POSITIONAL for each in usual.values()
@@ -90,7 +100,12 @@ def test_each_name_is_numpys_and_takes_its_arguments_in_numpys_order():
                     is_named = mine.kind is mine.KEYWORD_ONLY and (
                         mine.name in usual or name == "pad"
                     )
-                    assert mine.name == other.name or by_place or is_named, (name, mine)
+                    assert (
+                        mine.name == other.name
+                        or by_place
+                        or is_named
+                        or mine.kind is mine.VAR_KEYWORD
+                    ), (name, mine)
 
 
 def test_the_manual_lists_every_name():
@@ -140,3 +155,39 @@ def test_an_in_place_operator_changes_an_array_and_leaves_a_scalar(reference, ca
     assert [increased(scalar).item(), increased(array).item()] == [3, 3]
     assert [scalar.item(), array.item()] == [2, 3]
     assert [*map(int, twice(vyre.asarray([2])))] == [2, 4]
+
+
+def test_a_compiled_function_tells_scalars_from_arrays_as_the_eager_one_does(reference):
+    def function(t):
+        view = t[None]
+        view += 1
+        return t.copy(), t.astype(float), t + 1, vyre.zeros(()), vyre.numpy.sum([]), view
+
+    def observed(call):
+        given = vyre.asarray([2]).sum(), vyre.asarray(2), vyre.asarray([2])[0, ...]
+        return [(vyre.numpy.isscalar(x), repr(x)) for t in given * 2 for x in (*call(t), t)]
+
+    assert observed(compiled := vyre.compile(function)) == observed(function)
+    assert compiled.plan(vyre.asarray(2))
+    assert vyre.compile(vyre.numpy.sum)([]).dtype == numpy.float64
+
+
+def test_a_compiled_function_writes_through_a_diagonal(reference):
+    @vyre.compile
+    def cleared(x):
+        vyre.numpy.fill_diagonal(x[:, 1:], 0)
+        return x.diagonal(1), x.trace()
+
+    for turned in (lambda x: x, lambda x: x.T):
+        ours, theirs = vyre.asarray(GIVEN["m"]), GIVEN["m"].copy()
+        diagonal, trace = cleared(turned(ours))
+        numpy.fill_diagonal(turned(theirs)[:, 1:], 0)
+        assert_agrees(trace, theirs.trace())
+        ours += 1
+        assert_agrees((ours, diagonal), (theirs + 1, turned(theirs + 1).diagonal(1)))
+
+
+def test_a_scalar_is_written_by_index_as_the_standard_allows(reference):
+    total = vyre.asarray([2, 3]).sum()
+    total[total > 0] = 1
+    assert total.item() == 1

@@ -8,6 +8,7 @@ import pytest
 import vyre
 from tests.conftest import SMALL_BINDING
 from tests.support.arrays import random_array, same, same_bits
+from tests.support.compiling import Traces
 from tests.support.launches import launches, narrow_reference
 from tests.support.specs import HEAD, load
 from vyre import ops
@@ -138,7 +139,7 @@ def test_a_failure_in_a_view_is_at_its_position_in_the_view(reference):
 
 
 def test_a_compiled_function_takes_and_returns_views_with_one_trace(windowed):
-    host, traces = random_array(np.uint32, (200, 200)), []
+    host, traces = random_array(np.uint32, (200, 200)), Traces()
     assert host.nbytes > 2 * SMALL_BINDING
 
     @vyre.compile

@@ -4,9 +4,15 @@ import vyre
 from tests.support.arrays import same_bits
 
 
+class Traces(list):
+    """A list whose growth vyre.compile does not see, so that it grows only when that traces."""
+
+    _guarded_attributes = ("__module__",)
+
+
 def counted(function):
     """Returns the compiled function, and a list that grows by one for each trace."""
-    traces = []
+    traces = Traces()
 
     def counting(*args, **named):
         traces.append(1)

@@ -1,5 +1,5 @@
 """Array, with its operators and indexing, and `vyre.compile`."""
 
-from vyre.array.array import Array, asarray, domain, from_dlpack
+from vyre.array.array import Array, asarray, domain, from_dlpack, unpickled
 
-__all__ = ["Array", "asarray", "domain", "from_dlpack"]
+__all__ = ["Array", "asarray", "domain", "from_dlpack", "unpickled"]

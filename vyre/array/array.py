@@ -1,6 +1,8 @@
 """Array: values that stay on a backend. Its operators are the ops of `ops.tensor`."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import fields
+from functools import partial
 from importlib import import_module
 from typing import Any, TypeAlias, cast
 
@@ -16,6 +18,7 @@ from vyre.backends import selection
 from vyre.backends.hosted import as_given
 from vyre.backends.protocol import Backend
 from vyre.calls import dlpack, domain_operands, exchange
+from vyre.calls.binding import explained
 from vyre.calls.calling import call
 from vyre.calls.host_values import (
     HostValue,
@@ -33,7 +36,7 @@ from vyre.calls.signatures import remembering
 from vyre.errors import BadCall, BadValue, CannotExchange, LacksName, MustCopy, VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
-from vyre.plan.graph import Leaf, Meta
+from vyre.plan.graph import Meta
 from vyre.runtime.storage import Storage
 from vyre.spec import domains
 from vyre.spec.domains import Domain
@@ -41,9 +44,12 @@ from vyre.spec.domains import Domain
 Device: TypeAlias = str | Backend
 """A backend, or a name that `vyre.use` takes."""
 
+_StoredDomain = tuple[str | dict[str, Any], dict[str, int]]
+"""A standard domain's name or the fields of another's spec, and its parameters."""
 _Binary = Callable[["Array", Operand], "Array"]
 _operate: Callable[..., "Array"] = operate
 _call: Callable[..., "Array"] = call_tensor_op
+_copied: Callable[["Array"], "Array"] = remembering(writing.copied)
 
 
 def _binary(name: str, *, reflected: bool = False) -> _Binary:
@@ -52,23 +58,39 @@ def _binary(name: str, *, reflected: bool = False) -> _Binary:
     return remembering(lambda array, other: _operate(name, array, other))
 
 
-def is_scalar(array: "Array") -> bool:
-    """Returns whether an Array with no axes is a result, which NumPy would give as a scalar.
+@remembering
+def _times(array: "Array", other: Operand) -> "Array":
+    return NotImplemented if _repeats(array, other) else _operate("mul", array, other)
 
-    An in-place operator leaves a scalar as it is, and binds the name to a new one.
-    """
-    base = array._base
-    if base.ndim or hasattr(base, "_is_variable"):
-        return False
-    if isinstance(base._source, Leaf) and (observer := current_observer.get()):
-        observer.give_up("treats an argument with no axes as a scalar or as an array, as `+=` does")
-    return True
+
+@remembering
+def _reflected_times(array: "Array", other: Operand) -> "Array":
+    return NotImplemented if _repeats(array, other) else _operate("mul", other, array)
+
+
+def _repeats(count: "Array", other: object) -> bool:
+    """Returns whether a product is Python's to work out, as `[0] * x[3]` is in NumPy."""
+    if isinstance(other, list | tuple | str | bytes) and count._is_scalar:
+        count._defer_to_host()
+        return count.dtype.kind in "iu"
+    return False
+
+
+@remembering
+def _cast(array: "Array", dtype: TypeLike) -> "Array":
+    return _call("astype", array, as_type(dtype, "the type of an Array"))
+
+
+def _like(copy: "Array", original: "Array") -> "Array":
+    """Returns a copy, which is a scalar only if its original is."""
+    copy._is_variable = not original._is_scalar
+    return copy
 
 
 def _in_place(name: str) -> _Binary:
     def update(array: "Array", other: Operand) -> "Array":
-        if not array._declared.shape and is_scalar(array):
-            return _operate(name, array, other)
+        if not array._declared.shape and array._is_scalar:
+            return _operate(name, array, other)  # Python binds the name to this new scalar.
         writing.update(array, _operate(name, array, other), name)
         return array
 
@@ -88,7 +110,7 @@ class Array(Methods):
 
     __add__, __radd__ = _binary("add"), _binary("add", reflected=True)
     __sub__, __rsub__ = _binary("sub"), _binary("sub", reflected=True)
-    __mul__, __rmul__ = _binary("mul"), _binary("mul", reflected=True)
+    __mul__, __rmul__ = _times, _reflected_times
     __truediv__, __rtruediv__ = _binary("div"), _binary("div", reflected=True)
     __floordiv__, __rfloordiv__ = _binary("floor_div"), _binary("floor_div", reflected=True)
     __mod__, __rmod__ = _binary("mod"), _binary("mod", reflected=True)
@@ -120,7 +142,7 @@ class Array(Methods):
     def __pos__(self) -> "Array":
         if self._declared.type is Type.BOOL:
             raise VyreError("the operator + does not take an Array of bool", "leave the sign out")
-        return self.copy()
+        return _copied(self)
 
     @remembering
     def __abs__(self) -> "Array":
@@ -136,22 +158,22 @@ class Array(Methods):
     def __rdivmod__(self, other: Operand) -> tuple["Array", "Array"]:
         return self.__rfloordiv__(other), self.__rmod__(other)
 
-    @remembering
+    @explained
     def astype(self, dtype: TypeLike, *, copy: bool = True) -> "Array":
         """Returns the elements as another type, and in no domain.
 
         Integers wrap, and floats round. A float becomes an integer by truncating and saturating.
         With `copy=False`, an Array that needs no converting is returned itself.
         """
-        is_same = as_type(dtype, "the type of an Array").dtype == self.dtype
-        if is_same and not (copy or self._declared.domain):
+        may_stay = not (copy or self._declared.domain)
+        if may_stay and as_type(dtype, "the type of an Array").dtype == self.dtype:
             return self
-        return _call("astype", self, dtype)
+        return _like(_cast(self, dtype), self)
 
-    @remembering
+    @explained
     def copy(self) -> "Array":
         """Returns the same elements, contiguous and in memory of their own."""
-        return cast("Array", writing.copied(self))
+        return _like(_copied(self), self)
 
     def __copy__(self) -> "Array":
         return self.copy()
@@ -239,15 +261,40 @@ class Array(Methods):
         return as_text(self)
 
     def __hash__(self) -> int:
-        raise BadCall(
-            "an Array cannot be a key, or be in a set", "use its .item() or its .tolist()"
-        )
+        self._defer_to_host()
+        if not self._is_scalar:
+            problem = "only a scalar can be a key, or be in a set"
+            raise BadCall(problem, "use the Array's .item(), or a tuple of its .tolist()")
+        return hash(self.item())
 
     def __contains__(self, value: Operand) -> bool:
         return bool((self == value).any())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return asarray, (self.numpy(), None, self._declared.domain)
+        values, domain = self.numpy(), self._declared.domain
+        return unpickled, (values[()] if self._is_scalar else values, domain and _as_data(domain))
+
+
+def _as_data(domain: Domain) -> _StoredDomain:
+    """A pack may be missing where a pickle is loaded, so its domain goes there whole."""
+    spec = domain._spec
+    is_standard = tensor_op("embed").home().domains().get(spec.name) is spec
+    whole = {each.name: getattr(spec, each.name) for each in fields(spec)}
+    return spec.name if is_standard else whole, domain.parameters
+
+
+def unpickled(values: Any, stored: _StoredDomain | None) -> Array:
+    """Returns the Array of a pickle. Stored pickles have this name and these arguments."""
+    array = asarray(values)
+    if stored:
+        spec, parameters = stored
+        make = partial(domain, spec) if isinstance(spec, str) else domains.DomainSpec(**spec)
+        array = Array(array._declared._replace(domain=make(**parameters)), array._source)
+    array._is_variable = not isinstance(values, np.generic)
+    return array
+
+
+unpickled.__module__ = "vyre.array"  # The name stays if the function moves to another file.
 
 
 def domain(name: str, /, **parameters: int) -> Domain:
@@ -365,6 +412,8 @@ Resident._adopt = lambda tensor: _view_of(exchange.as_operand(tensor))
 
 
 def _resident(value: Operand, dtype: TypeLike | None) -> Array:
+    if dtype is None and _has_no_numbers(value):
+        dtype = Type.F64
     if isinstance(value, Array):
         source, wanted = value._source, selection.chosen()
         if type(value) is not Array:
@@ -385,6 +434,13 @@ def _resident(value: Operand, dtype: TypeLike | None) -> Array:
     if isinstance(value, Array) and meta.type.dtype == value.dtype:
         meta = value._meta
     return Array(meta, Storage.of(selection.current(), data))
+
+
+def _has_no_numbers(value: object) -> bool:
+    """Returns whether this is a list with no numbers in it, or stands for one."""
+    if isinstance(value, Array):
+        return value._weak and 0 in value._declared.shape
+    return isinstance(value, list | tuple) and all(map(_has_no_numbers, value))
 
 
 def _holds_arrays(value: object) -> bool:

@@ -90,6 +90,8 @@ def get_item(array: Any, key: Any) -> Any:
 
 def set_item(array: Any, key: Any, value: object) -> None:
     """Does `array[key] = value`. Of equal positions, the last wins."""
+    if array._is_scalar:
+        array._base._is_variable = True  # The Array API standard has no scalars, so it allows this.
     view, picks, keeps_order, _ = _selected(array, key)
     if not picks:
         writing.assign(view, value)

@@ -162,7 +162,7 @@ class Methods(Resident):
 
     @explained
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Self:
-        """Returns a copy of a diagonal of the matrices in two axes."""
+        """Returns a read-only view of a diagonal of the matrices in two axes."""
         return self._as_numpy("diagonal", offset, axis1, axis2)
 
     @explained

@@ -1,8 +1,9 @@
 """NumPy's functions on an Array. Those that vyre has stay on the device, and the others download.
 
-A call that has an argument which vyre's function lacks, such as `out` or `where`, downloads too.
+A call that has an argument which vyre's function lacks, such as `order`, downloads too.
 """
 
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from importlib import import_module
 from inspect import signature
@@ -14,7 +15,7 @@ from vyre.array.operators import operate
 from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
-from vyre.errors import BadCall, BadValue, DataError, Unsupported, VyreError
+from vyre.errors import BadCall, BadValue, DataError, OutOfMemory, Unsupported, VyreError
 from vyre.runtime.storage import Storage
 
 _NO_WRITES = "NumPy cannot write to an Array", "assign its result, as in x[...] = result"
@@ -35,6 +36,10 @@ _IN_A_FIELD: dict[Callable[..., Any], str] = {
     np.linalg.matrix_rank: "rank",
 }
 """The ops that NumPy's linear algebra reaches if an operand is in a field."""
+
+# NumPy shuffles another library's array by swapping its rows, which duplicates rows that are views.
+# It offers no hook there, and only warns.
+warnings.filterwarnings("error", "you are shuffling a 'Array' object", UserWarning)
 
 
 def _own(function: Callable[..., Any]) -> Any:
@@ -131,10 +136,9 @@ def _where_it_can(
         return own(*args, **named)
     except BadCall:
         pass
+    except (DataError, OutOfMemory, Unsupported):
+        raise  # Where the result is computed must not depend on the data or the device.
     except VyreError as error:
-        # Where the result is computed must not depend on the data or the device.
-        if isinstance(error, DataError | Unsupported) or error.problem.startswith("out of memory"):
-            raise
         try:
             return _on_the_host(function, args, named)
         except (ValueError, TypeError, IndexError, VyreError):
@@ -151,8 +155,7 @@ def _on_the_host(
         if isinstance(value, Resident):
             if (observer := current_observer.get()) and not isinstance(value._source, Storage):
                 observer.give_up("calls a NumPy function that computes on the host")
-            (host := np.asarray(value)).flags.writeable = False
-            return host
+            return np.asarray(value)
         return type(value)(map(downloaded, value)) if type(value) in (list, tuple) else value
 
     try:

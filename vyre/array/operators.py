@@ -14,7 +14,7 @@ from vyre.calls.resident import Resident, adopted
 from vyre.calls.signatures import remembering
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.ir.types import INTEGERS, NARROW, NARROW_FLOATS
+from vyre.ir.types import INTEGERS, NARROW_FLOATS
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _LOGIC = {"add": "or", "mul": "and", "maximum": "or", "minimum": "and"}
@@ -31,8 +31,8 @@ def operate(name: str, *operands: object) -> Any:
 
     One of the operands is an Array.
     """
-    if name != "matmul" and _are_ready(name, operands):
-        return call_tensor_op(name, *operands)
+    if ready := _type_if_ready(name, operands):
+        return _in_type(name, operands, ready)
     operands = (*map(adopted, operands),)
     if any(isinstance(each, Resident) and each._declared.domain for each in operands):
         return call_tensor_op(name, *operands)
@@ -51,36 +51,37 @@ def operate(name: str, *operands: object) -> Any:
         return result
     if type not in tensor_op(name).types["T"]:
         problem = f"the operator {name} does not take an Array of {type.dtype}"
-        if any(each.dtype != type.dtype for each in arguments if not _is_scalar(each)):
+        if any(each.dtype != type.dtype for each in arguments if not _is_number(each)):
             given = " and ".join(str(each.dtype) for each in arguments)
             problem = f"the operator {name} does not take {type.dtype}, the common type of {given}"
         raise VyreError(problem, "convert the operands with astype()")
-    operands = (*(_converted(each, type) for each in arguments),)
-    if name == "matmul" and type in NARROW:
-        # The op would give 32 bits, and NumPy wraps in the operands' own type.
-        return call_tensor_op(name, *operands, False, False, type)
-    return call_tensor_op(name, *operands)
+    return _in_type(name, [_converted(each, type) for each in arguments], type)
 
 
-def _are_ready(name: str, operands: Sequence[object]) -> bool:
-    """Returns whether the op takes the operands as they are, with no promotion."""
+def _in_type(name: str, operands: Sequence[object], type: Type) -> Any:
+    """Calls the op. By default matmul widens narrow integers, where NumPy wraps in their type."""
+    return call_tensor_op(name, *operands, *((False, False, type) if name == "matmul" else ()))
+
+
+def _type_if_ready(name: str, operands: Sequence[object]) -> Type | None:
+    """Returns the operands' type if the op takes them as they are, with no promotion."""
     a, b = operands[0], operands[-1]
     array, other = (a, b) if isinstance(a, Resident) else (b, a)
     if not isinstance(array, Resident) or array._weak:
-        return False
+        return None
     own = array._declared.type
     if own is Type.BOOL or own not in tensor_op(name).types["T"]:
-        return False
+        return None
     if name == "pow" and own.floating:
-        return False  # Some exponents select another op.
+        return None  # Some exponents select another op.
     if isinstance(other, Resident):
-        return other._declared.type is own
+        return own if other._declared.type is own else None
     if own.floating:
-        return type(other) in (int, float)
-    return type(other) is int and own.min <= other <= own.max
+        return own if type(other) in (int, float) else None
+    return own if type(other) is int and own.min <= other <= own.max else None
 
 
-def _is_scalar(argument: Argument) -> bool:
+def _is_number(argument: Argument) -> bool:
     """Returns whether it is a Python number. To an operator, a list is an array."""
     return is_weak(argument) and not _unwrapped(argument).ndim
 
@@ -91,8 +92,8 @@ def _unwrapped(argument: Argument) -> Any:
 
 def _type_of(name: str, arguments: Sequence[Argument]) -> Type:
     """Returns the type in which NumPy would compute."""
-    arrays = [each for each in arguments if not _is_scalar(each)]
-    type = common_type(arrays, [*filter(_is_scalar, arguments)])
+    arrays = [each for each in arguments if not _is_number(each)]
+    type = common_type(arrays, [*filter(_is_number, arguments)])
     if name == "div" and not type.part.floating:
         return Type.F64
     return Type.I8 if type is Type.BOOL and name in _AS_SMALL_INTEGERS else type
@@ -104,7 +105,7 @@ def _converted(argument: Argument, type: Type) -> Any:
         return argument if same else call_tensor_op("astype", argument._promotable(), type)
     array = argument.promoted(type, "the other operand")
     # A call with a Python number is remembered, and so is quicker the next time.
-    return array.item() if _is_scalar(argument) and type not in NARROW_FLOATS else array
+    return array.item() if _is_number(argument) and type not in NARROW_FLOATS else array
 
 
 def _simple_power(exponent: Argument) -> str | None:
@@ -130,8 +131,8 @@ def _compare(name: str, arguments: Sequence[Argument], type: Type) -> Any:
     """Integers compare by their values, even where no type holds them all."""
     types = [*map(own_type, arguments)]
     for k, each in enumerate(arguments):
-        is_number = isinstance(each, HostValue) and _is_scalar(each)
-        if is_number and type in INTEGERS and not type.min <= _unwrapped(each).item() <= type.max:
+        is_given = isinstance(each, HostValue) and _is_number(each)
+        if is_given and type in INTEGERS and not type.min <= _unwrapped(each).item() <= type.max:
             # The number is past every element, and so compares with each as it does with 0.
             array, answer = arguments[1 - k], _with_zero(name, _unwrapped(each).item(), k)
             return call_tensor_op("eq" if answer else "ne", array, array)

@@ -23,7 +23,7 @@ from vyre.spec.formula_functions import Shape, broadcast
 
 
 def copied(array: Any) -> Any:
-    """Returns the same elements, in order and in memory of their own."""
+    """Returns the same elements in order, in memory of their own. With no axes, it is a scalar."""
     if array._declared.domain:
         return call_tensor_op("where", True, array, array)
     return call_tensor_op("astype", array, array._declared.type)
@@ -123,6 +123,8 @@ def write(target: Any, value: Any, *, is_fresh: bool) -> None:
     if target._alias and target._alias.is_read_only:
         problem = "this Array is read-only, as a broadcast view or as another library's memory"
         raise BadValue(problem, "write to a .copy() of it")
+    if base._before_write:
+        base._before_write()
     if not place:
         _give_up()
     assert place
@@ -140,7 +142,7 @@ def write(target: Any, value: Any, *, is_fresh: bool) -> None:
     if 0 in shape or (value._base is base and value._place == place):
         return
     in_place = not observer and isinstance(base._source.backend, CompilingBackend)
-    is_whole = target.size == base.size and place == all_of(shape)
+    is_whole = target.size == base.size and (base.size == 1 or place == all_of(shape))
     if is_whole and not (in_place and base._is_shared):
         own = value if is_fresh else copied(value)
         base._hold((own if shape == base.shape else own.reshape(base.shape))._source)

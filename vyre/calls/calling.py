@@ -136,6 +136,8 @@ def _link(op: Definition, parameters: Arguments, view: Resident, of: Any) -> Non
     """Makes a view op's result an alias of its operand, unless the op has had to copy that."""
     if not (isinstance(of, Resident) and of._has_views):
         return
+    if of._is_scalar and view.ndim and op.id != "tensor.broadcast":
+        return  # A write replaces the one element, so the two can share its memory until then.
     place = of._place if view._declared.known else None
     part = op.id if op.id in PARTS else of._alias.part if of._alias else None
     if place and op.id not in PARTS:

@@ -25,14 +25,13 @@ class Resident:
     __slots__ = (
         "__weakref__",
         "_alias",
+        "_before_write",
         "_declared",
         "_held",
         "_is_shared",
         "_is_variable",
         "_views",
     )
-    _is_variable: bool
-    """It is set by `asarray` and `full`, whose results are no scalars even with no axes."""
 
     _adopt: ClassVar[Callable[[Any], "Resident"]]
     """Makes an Array of a tensor on a GPU. That takes ops, so the layer that has them sets it."""
@@ -52,6 +51,10 @@ class Resident:
         """The views that have taken their part of what it holds."""
         self._is_shared = False
         """Whether another library has its memory, which a write must therefore not replace."""
+        self._is_variable = False
+        """Whether it is no scalar even if it has no axes, as what `asarray` makes is not."""
+        self._before_write: Callable[[], None] | None = None
+        """Raises if a write to this base would be missing from an array that should show it."""
 
     @property
     def _source(self) -> Storage | Node:
@@ -82,6 +85,12 @@ class Resident:
         if self._alias:
             return self._alias.place
         return all_of(meta.shape) if (meta := self._meta).known else None
+
+    @property
+    def _is_scalar(self) -> bool:
+        """Whether NumPy would have a scalar here, which is a value that nothing changes."""
+        base = self._base
+        return not (self._declared.shape or base._declared.shape or base._is_variable)
 
     def _is_contiguous(self) -> bool:
         """Returns whether its elements lie side by side in its base, in order."""
@@ -213,7 +222,11 @@ class Resident:
         self._require_plain()
         if copy is False:
             raise VyreError("reading an Array copies it", "leave out copy=False")
-        return np.asarray(self.numpy(), dtype)
+        host = self.numpy()
+        if not copy:
+            # The caller may expect a write to reach the Array.
+            host.flags.writeable = False
+        return np.asarray(host, dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return exchange.device_of(self._stored())

@@ -111,7 +111,8 @@ def signature(
                 return None
             # The memory of a complex number's part does not say where that lies in its base.
             place = (alias := arg._alias) and alias.part and alias.place
-            parts += cls, arg._declared, source.placement, place
+            meta = arg._declared
+            parts += cls, meta, meta.shape or arg._is_scalar, source.placement, place
             arrays.append(source)
         elif cls is bytes or (cls is np.ndarray and _may_be_taken_as_it_is(arg)):
             parts += (cls, len(arg)) if cls is bytes else (cls, arg.dtype, arg.shape)

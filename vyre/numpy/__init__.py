@@ -32,6 +32,8 @@ from numpy import (
     newaxis,
     number,
     pi,
+    printoptions,
+    set_printoptions,
     uint8,
     uint16,
     uint32,
@@ -40,48 +42,47 @@ from numpy import (
 
 from vyre import Array as ndarray
 from vyre import (
-    broadcast_arrays,
     broadcast_shapes,
     concat,
     cumulative_prod,
     cumulative_sum,
-    imag,
-    matrix_transpose,
     meshgrid,
     nonzero,
-    permute_dims,
-    real,
     result_type,
     unique_all,
     unique_counts,
     unique_inverse,
     unique_values,
-    unstack,
     vecdot,
 )
 from vyre.numpy import (
     creation,
     elementwise,
+    files,
+    index_syntax,
     linalg,
     products,
     reductions,
     searching,
     shapes,
     statistics,
+    views,
 )
 from vyre.numpy.creation import *  # noqa: F403
 from vyre.numpy.elementwise import *  # noqa: F403
+from vyre.numpy.files import *  # noqa: F403
+from vyre.numpy.index_syntax import *  # noqa: F403
 from vyre.numpy.missing import missing
 from vyre.numpy.products import *  # noqa: F403
 from vyre.numpy.reductions import *  # noqa: F403
 from vyre.numpy.searching import *  # noqa: F403
 from vyre.numpy.shapes import *  # noqa: F403
 from vyre.numpy.statistics import *  # noqa: F403
+from vyre.numpy.views import *  # noqa: F403
 
 __all__ = [
     "bool",
     "bool_",
-    "broadcast_arrays",
     "broadcast_shapes",
     "complex64",
     "complex128",
@@ -97,7 +98,6 @@ __all__ = [
     "float64",
     "floating",
     "iinfo",
-    "imag",
     "inf",
     "int8",
     "int16",
@@ -107,17 +107,16 @@ __all__ = [
     "intp",
     "issubdtype",
     "linalg",
-    "matrix_transpose",
     "meshgrid",
     "nan",
     "ndarray",
     "newaxis",
     "nonzero",
     "number",
-    "permute_dims",
     "pi",
-    "real",
+    "printoptions",
     "result_type",
+    "set_printoptions",
     "uint8",
     "uint16",
     "uint32",
@@ -126,16 +125,18 @@ __all__ = [
     "unique_counts",
     "unique_inverse",
     "unique_values",
-    "unstack",
     "vecdot",
 ]
 __all__ += creation.__all__
 __all__ += elementwise.__all__
+__all__ += files.__all__
+__all__ += index_syntax.__all__
 __all__ += products.__all__
 __all__ += reductions.__all__
 __all__ += searching.__all__
 __all__ += shapes.__all__
 __all__ += statistics.__all__
+__all__ += views.__all__
 
 if not TYPE_CHECKING:
 

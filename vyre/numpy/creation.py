@@ -12,6 +12,8 @@ from vyre.array.namespace.data_type_functions import type_of
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.errors import BadValue, LacksOption
+from vyre.numpy.originals import tied, viewed
+from vyre.numpy.views import diagonal, main_diagonal
 
 __all__ = [
     "arange",
@@ -19,8 +21,8 @@ __all__ = [
     "asarray",
     "ascontiguousarray",
     "copy",
+    "copyto",
     "diag",
-    "diagonal",
     "empty",
     "empty_like",
     "eye",
@@ -47,24 +49,29 @@ _Type = TypeLike | None
 
 @explained
 def asarray(a: Operand, dtype: _Type = None, *, copy: bool | None = None) -> Array:
-    """Returns values as an Array. Unlike `vyre.asarray`, it truncates floats to an integer type."""
-    if copy is not False and _is_written_out(a) and (dtype is not None or is_empty(a)):
+    """Returns values as an Array. Unlike `vyre.asarray`, it truncates floats to an integer type.
+
+    A NumPy array is copied, and neither it nor the copy can be written to while both exist.
+    """
+    if copy is not False and dtype is not None and _is_written_out(a):
         try:
             with np.errstate(over="ignore"):
-                return xp.asarray(np.array(a, None if dtype is None else type_of(dtype).dtype))
+                return xp.asarray(np.array(a, type_of(dtype).dtype))
         except (OverflowError, TypeError, ValueError) as error:
             problem = f"{a!r:.80} is no array of {dtype}: {str(error).rstrip('.')}"
             raise BadValue(problem, "pass numbers that fit, in rows of equal length") from None
-    if dtype is None or copy is False:
-        return xp.asarray(a, dtype, copy=copy)
-    converted = xp.asarray(a).astype(dtype, copy=bool(copy))
-    # One with no axes is to be an array, and no scalar.
-    return converted if converted.ndim or converted is a else xp.asarray(converted, copy=True)
+    if copy is False:
+        return xp.asarray(a, dtype, copy=False)
+    given = xp.asarray(a)
+    made = given if dtype is None else given.astype(dtype, copy=False)
+    if made._is_scalar or (copy and made is given and _is_borrowed(given, a)):
+        return xp.asarray(made, copy=True)
+    return made if copy or made is not given else tied(made, a)
 
 
-def is_empty(a: object) -> bool:
-    """Returns whether this is a list of no numbers, of which NumPy makes floats."""
-    return isinstance(a, list | tuple) and all(map(is_empty, a))
+def _is_borrowed(made: Array, given: object) -> bool:
+    """Returns whether a write to what `vyre.asarray` has made would show in what it was given."""
+    return made is given or made._base._is_shared
 
 
 def _is_written_out(a: object) -> bool:
@@ -87,6 +94,21 @@ def array(
 def copy(a: Operand) -> Array:
     """Returns the same elements in memory of their own."""
     return xp.asarray(a, copy=True)
+
+
+@explained
+def copyto(dst: Array, src: Operand, *, where: Operand = True) -> None:
+    """Writes values to an Array, or to its elements under a mask. They must be of its kind."""
+    if not isinstance(dst, Array):
+        raise BadValue(f"copyto cannot write to a {type(dst).__name__}", "pass an Array")
+    values: Any = src if type(src) in (int, float) else arguments.arrays((dst, src))[1]
+    own = values.dtype if isinstance(values, Array) else xp.result_type(dst, values)
+    if not np.can_cast(own, dst.dtype, "same_kind"):
+        raise BadValue(f"an Array of {dst.dtype} cannot hold {own}", "convert with astype() first")
+    if where is True:
+        dst[...] = values
+    else:
+        dst[...] = xp.where(where, xp.full_like(dst, values), dst)
 
 
 @explained
@@ -164,7 +186,7 @@ def linspace(
     dtype: _Type = None,
 ) -> Any:
     """Returns `num` evenly spaced numbers, and with `retstep` their distance too."""
-    if np.ndim(start) or np.ndim(stop):
+    if any(arguments.shape_of(each, "an end of linspace") for each in (start, stop)):
         raise LacksOption("linspace takes no arrays as its ends", "stack a call for each pair")
     numbers = xp.linspace(start, stop, num, dtype=dtype, endpoint=endpoint)
     if not retstep:
@@ -205,24 +227,14 @@ def triu(m: Operand, k: int = 0) -> Array:
 
 
 @explained
-def diagonal(a: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-    """Returns a copy of a diagonal of the matrices in two axes, as the last axis."""
-    matrices = xp.moveaxis(a, (axis1, axis2), (-2, -1))
-    matrices = matrices[..., max(-offset, 0) :, max(offset, 0) :]
-    places = xp.arange(min(matrices.shape[-2:]), device=matrices.device)
-    return matrices[..., places, places]
-
-
-@explained
 def diag(v: Operand, k: int = 0) -> Array:
-    """Returns diagonal `k` of a matrix, or the matrix that has a vector there."""
-    if (given := arguments.array(v)).ndim == 2:
+    """Returns `diagonal` `k` of a matrix, or the matrix that has a vector there."""
+    if (given := viewed(v)).ndim == 2:
         return diagonal(given, k)
     if given.ndim != 1:
         raise BadValue(f"diag got an array of {given.ndim} axes", "pass a vector or a matrix")
     matrix = zeros_like(given, shape=(len(given) + abs(k),) * 2)
-    places = xp.arange(len(given), device=given.device)
-    matrix[places + max(-k, 0), places + max(k, 0)] = given
+    main_diagonal(matrix[max(-k, 0) :, max(k, 0) :])[...] = given
     return matrix
 
 
@@ -231,8 +243,7 @@ def fill_diagonal(a: Array, val: Operand) -> None:
     """Writes a number, or one for each row, to the diagonal of a matrix."""
     if not (isinstance(a, Array) and a.ndim == 2):
         raise BadValue("fill_diagonal writes to an Array of two axes", "pass one")
-    places = xp.arange(min(a.shape), device=a.device)
-    a[places, places] = val
+    main_diagonal(a)[...] = val
 
 
 @explained
@@ -257,7 +268,8 @@ def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
 @explained
 def ix_(*args: Operand) -> tuple[Array, ...]:
     """Returns vectors of positions, or masks, as an index that picks every combination of them."""
-    lines = [xp.nonzero(x)[0] if x.dtype == bool else x for x in arguments.arrays(args)]
+    given = arguments.arrays(args)
+    lines = [xp.nonzero(x)[0] if x.dtype == bool or not x.size else x for x in given]
     return tuple(
         x.reshape(*[1] * k, len(x), *[1] * (len(lines) - 1 - k)) for k, x in enumerate(lines)
     )

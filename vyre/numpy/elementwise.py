@@ -10,7 +10,16 @@ import numpy as np
 import vyre as xp
 from vyre import Array
 from vyre.array import writing
-from vyre.array.namespace.arguments import Axes, array, arrays, axis_of, by_parts, integers, tensor
+from vyre.array.namespace.arguments import (
+    Axes,
+    array,
+    arrays,
+    axis_of,
+    by_parts,
+    copied,
+    integers,
+    tensor,
+)
 from vyre.array.namespace.running_products import running_totals
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
@@ -57,6 +66,7 @@ __all__ = [
     "deg2rad",
     "degrees",
     "divide",
+    "divmod",
     "equal",
     "errstate",
     "exp",
@@ -129,8 +139,26 @@ _REDUCTIONS: dict[str, Callable[..., Array]] = {
 }
 
 
+def _delivered(name: str, result: Array, out: Any, where: Operand = True) -> Array:
+    """Returns a function's result, or else `out` with the result written to it."""
+    if out is None:
+        if where is not True:
+            raise LacksOption("where= leaves the other elements undefined", "pass out= too")
+        return result
+    if not isinstance(target := out[0] if isinstance(out, tuple) else out, Array):
+        raise BadValue(f"out cannot be a {type(target).__name__}", "pass an Array")
+    if result.shape != target.shape:
+        result = xp.broadcast_to(result, target.shape).copy()
+    if where is True:
+        writing.update(target, result, name)
+    else:
+        writing.update(everywhere := target.copy(), result, name)
+        writing.update(target, xp.where(where, everywhere, target), name)
+    return target
+
+
 class ufunc:
-    """A function of each element that takes `out`. A few also reduce and accumulate."""
+    """A function of each element that takes `out` and `where`. A few also reduce and accumulate."""
 
     def __init__(self, function: Callable[..., Array], operands: int = 1) -> None:
         self._function, self.nin = function, operands
@@ -139,23 +167,16 @@ class ufunc:
     def __repr__(self) -> str:
         return f"<vyre ufunc {self.__name__!r}>"
 
-    def __call__(self, *args: Operand, out: Any = None, **others: object) -> Array:
-        """Returns the function of the operands, and writes it to `out` if that is given."""
+    def __call__(
+        self, *args: Operand, out: Any = None, where: Operand = True, **others: object
+    ) -> Array:
+        """Returns the function of the operands, and writes it to `out`, wherever `where` holds."""
         if others or len(args) not in (self.nin, self.nin + (out is None)):
             operands = "two operands" if self.nin == 2 else "one operand"
-            problem = f"{self.__name__} takes {operands}, and no option but out"
-            raise LacksOption(
-                problem, "use astype() in place of dtype=, and where() in place of where="
-            )
+            problem = f"{self.__name__} takes {operands}, and no options but out and where"
+            raise LacksOption(problem, "use astype() in place of dtype=")
         result, out = self._function(*args[: self.nin]), (*args, out)[self.nin]
-        if out is None:
-            return result
-        if not isinstance(target := out[0] if isinstance(out, tuple) else out, Array):
-            raise BadValue(f"out cannot be a {type(target).__name__}", "pass an Array")
-        if result.shape != target.shape:
-            result = xp.broadcast_to(result, target.shape).copy()
-        writing.update(target, result, self.__name__)
-        return target
+        return _delivered(self.__name__, result, out, where)
 
     @explained
     def outer(self, A: Operand, B: Operand, /) -> Array:
@@ -182,16 +203,17 @@ class ufunc:
 
     @explained
     def at(self, a: Array, indices: Any, b: Operand, /) -> None:
-        """Adds b to `a[indices]`, once for each time that a position is named, and exactly."""
-        self._require("at", "add")
+        """Adds b to `a[indices]` or subtracts it, exactly, each time that a position is named."""
+        self._require("at", "add", "subtract")
         if not isinstance(a, Array):
-            raise BadValue(f"add.at cannot write to a {type(a).__name__}", "pass an Array")
+            raise BadValue(f"at cannot write to a {type(a).__name__}", "pass an Array")
         added: Any = b if type(b) in (int, float) else array(b)
         if not np.can_cast(xp.result_type(a, added), a.dtype, "same_kind"):
-            problem = f"add.at would round each value to {a.dtype} before it adds"
+            problem = f"{self.__name__}.at would round each value to {a.dtype} first"
             raise BadValue(problem, "convert the values with astype() first")
         places = xp.arange(a.size, device=a.device).reshape(a.shape)[indices]
         values = xp.full(places.shape, b, dtype=a.dtype, device=a.device)
+        values = values if self.__name__ == "add" else -values
         a[...] = tensor(
             "index_add", a.reshape(-1), places.reshape(-1), values.reshape(-1), 0
         ).reshape(a.shape)
@@ -346,12 +368,20 @@ def clip(
     a: Operand,
     a_min: Operand | None = None,
     a_max: Operand | None = None,
+    out: Array | None = None,
     *,
     min: Operand | None = None,
     max: Operand | None = None,
 ) -> Array:
     """Returns each element, raised to a lower bound and then lowered to an upper one."""
-    return xp.clip(a, min if a_min is None else a_min, max if a_max is None else a_max)
+    clipped = xp.clip(a, min if a_min is None else a_min, max if a_max is None else a_max)
+    return _delivered("clip", clipped, out)
+
+
+@explained
+def divmod(x1: Operand, x2: Operand, /) -> tuple[Array, Array]:
+    """Returns `floor_divide` and `remainder` of two operands."""
+    return xp.floor_divide(x1, x2), xp.remainder(x1, x2)
 
 
 @explained
@@ -360,7 +390,7 @@ def nan_to_num(
 ) -> Array:
     """Returns x with a number for each NaN and infinity, by default 0 and the type's extremes."""
     if not (given := array(x))._declared.type.part.floating:
-        return given.copy()
+        return copied(given)
     most = xp.finfo(given).max
     high, low = most if posinf is None else posinf, -most if neginf is None else neginf
 

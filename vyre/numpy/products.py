@@ -8,15 +8,27 @@ from typing import Any, NamedTuple
 
 import vyre as xp
 from vyre import Array
-from vyre.array.namespace.arguments import arrays, tensor
+from vyre.array.namespace.arguments import array, arrays, copied, tensor
 from vyre.array.numpy_dispatch import convolved_part
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
 from vyre.errors import BadValue, LacksOption
-from vyre.numpy.creation import diagonal
-from vyre.numpy.shapes import atleast_1d, pad
+from vyre.numpy.originals import viewed
+from vyre.numpy.shapes import pad
+from vyre.numpy.views import atleast_1d, diagonal, main_diagonal
 
-__all__ = ["convolve", "cross", "dot", "einsum", "inner", "outer", "tensordot", "trace", "vdot"]
+__all__ = [
+    "convolve",
+    "correlate",
+    "cross",
+    "dot",
+    "einsum",
+    "inner",
+    "outer",
+    "tensordot",
+    "trace",
+    "vdot",
+]
 
 _SUBSCRIPTS = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 _UNNAMED = "0123456789"
@@ -62,7 +74,7 @@ def outer(a: Operand, b: Operand) -> Array:
 @explained
 def trace(a: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """Returns the sum of a diagonal of the matrices in two axes."""
-    return xp.sum(diagonal(a, offset, axis1, axis2), axis=-1)
+    return xp.sum(diagonal(array(a), offset, axis1, axis2), axis=-1)
 
 
 @explained
@@ -96,6 +108,15 @@ def convolve(a: Operand, v: Operand, mode: str = "full") -> Array:
     return windows @ short[::-1]
 
 
+@explained
+def correlate(a: Operand, v: Operand, mode: str = "valid") -> Array:
+    """Returns the sums of products of `a` with the conjugate of `v` at each shift."""
+    x, y = map(atleast_1d, arrays((a, v)))
+    if len(x) >= len(y):
+        return convolve(x, y[::-1].conj(), mode)
+    return correlate(y, x, mode)[::-1].conj()  # NumPy centres "same" as it does for these.
+
+
 class _Term(NamedTuple):
     """An operand of einsum, with a different label for each axis."""
 
@@ -115,20 +136,21 @@ class _Term(NamedTuple):
 
 @explained
 def einsum(subscripts: str, /, *operands: Operand, optimize: object = False) -> Array:
-    """Returns a sum of products in Einstein's notation, as a copy.
+    """Returns a sum of products in Einstein's notation. With nothing to sum, it is a view.
 
     The operands are taken in pairs from left to right, whatever `optimize` says.
     """
     if not isinstance(subscripts, str):
         raise LacksOption("einsum takes no lists of axes", 'pass subscripts such as "ij,jk->ik"')
-    given = arrays(operands)
+    given = [viewed(*operands)] if len(operands) == 1 else arrays(operands)
     inputs, output = _labels(subscripts, [each.ndim for each in given])
     dtype = xp.result_type(*given)
     terms = [_term(*each, dtype) for each in zip(inputs, given, strict=True)]
     result = terms[0]
     for k, term in enumerate(terms[1:], 2):
         result = _contracted(result, term, output + "".join(inputs[k:]))
-    return result.summed(output).ordered(output).copy()
+    ordered = result.summed(output).ordered(output)
+    return ordered if output and len(terms) == 1 else copied(ordered)
 
 
 def _labels(subscripts: str, ranks: list[int]) -> tuple[list[str], str]:
@@ -160,7 +182,7 @@ def _term(labels: str, values: Array, dtype: Any) -> _Term:
             if values.shape[first] != values.shape[last]:
                 problem = f"the axes labelled {label} in {values.shape} differ"
                 raise BadValue(problem, "make their extents equal")
-            values = diagonal(values, 0, first, last)
+            values = main_diagonal(xp.moveaxis(values, (first, last), (-2, -1)))
             labels = labels[:first] + labels[first + 1 : last] + labels[last + 1 :] + label
     return _Term(labels, values.astype(dtype, copy=False))
 

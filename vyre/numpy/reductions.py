@@ -1,12 +1,13 @@
 """Sums, extremes and running totals. A sum of floats is exact, and rounded once."""
 
 import math
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
 import vyre as xp
 from vyre import Array
-from vyre.array.namespace.arguments import Axes, array, arrays, axis_of
+from vyre.array.namespace.arguments import Axes, array, arrays, axes_of, axis_of
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.errors import BadValue
@@ -64,14 +65,27 @@ def mean(a: Operand, axis: Axes = None, dtype: _Type = None, *, keepdims: bool =
     return _in_type(xp.mean(_in_type(a, dtype), axis=axis, keepdims=keepdims), dtype)
 
 
+def _spread(
+    function: Callable[..., Array],
+    a: Operand,
+    axis: Axes,
+    dtype: _Type,
+    ddof: float,
+    keepdims: bool,
+) -> Array:
+    """Where `ddof` leaves no count the standard gives NaN, and NumPy divides by zero."""
+    given = _in_type(a, dtype)
+    if ddof > 0 and ddof >= math.prod(given.shape[k] for k in axes_of(axis, given.ndim)):
+        return _in_type(function(given, axis=axis, keepdims=keepdims) / 0, dtype)
+    return _in_type(function(given, axis=axis, correction=ddof, keepdims=keepdims), dtype)
+
+
 @explained
 def var(
     a: Operand, axis: Axes = None, dtype: _Type = None, *, ddof: float = 0, keepdims: bool = False
 ) -> Array:
     """Returns the variance over some axes, with `ddof` taken from the count of elements."""
-    return _in_type(
-        xp.var(_in_type(a, dtype), axis=axis, correction=ddof, keepdims=keepdims), dtype
-    )
+    return _spread(xp.var, a, axis, dtype, ddof, keepdims)
 
 
 @explained
@@ -79,9 +93,7 @@ def std(
     a: Operand, axis: Axes = None, dtype: _Type = None, *, ddof: float = 0, keepdims: bool = False
 ) -> Array:
     """Returns the square root of `var`."""
-    return _in_type(
-        xp.std(_in_type(a, dtype), axis=axis, correction=ddof, keepdims=keepdims), dtype
-    )
+    return _spread(xp.std, a, axis, dtype, ddof, keepdims)
 
 
 @explained

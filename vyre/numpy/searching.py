@@ -9,7 +9,8 @@ from vyre.array.namespace.arguments import array, arrays, integers
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
 from vyre.errors import BadValue
-from vyre.numpy.shapes import atleast_1d, flattened
+from vyre.numpy.shapes import flattened
+from vyre.numpy.views import atleast_1d
 
 __all__ = [
     "argpartition",
@@ -75,6 +76,11 @@ def searchsorted(
     return xp.searchsorted(a, v, side=side, sorter=sorter)
 
 
+def _no_scalar(result: Array) -> Array:
+    """Returns a new result as an array, which NumPy gives here even with no axes."""
+    return xp.asarray(result, copy=True) if result._is_scalar else result
+
+
 @explained
 def where(condition: Operand, x: Operand | None = None, y: Operand | None = None, /) -> Any:
     """Returns x where the condition is true, and elsewhere y. With neither, it is `nonzero`."""
@@ -82,7 +88,7 @@ def where(condition: Operand, x: Operand | None = None, y: Operand | None = None
         return xp.nonzero(condition)
     if x is None or y is None:
         raise BadValue("where got one of its two choices", "pass both, or neither")
-    return xp.where(condition, x, y)
+    return _no_scalar(xp.where(condition, x, y))
 
 
 @explained
@@ -94,7 +100,7 @@ def flatnonzero(a: Operand) -> Array:
 @explained
 def argwhere(a: Operand) -> Array:
     """Returns a row with the position of each element that is not zero."""
-    return xp.stack(xp.nonzero(atleast_1d(a)), axis=1)[:, : array(a).ndim]
+    return xp.stack(xp.nonzero(atleast_1d(given := array(a))), axis=1)[:, : given.ndim]
 
 
 @explained
@@ -102,7 +108,7 @@ def isin(
     element: Operand, test_elements: Operand, assume_unique: bool = False, invert: bool = False
 ) -> Array:
     """Returns whether each element equals one of `test_elements`, or with `invert`, none."""
-    return xp.isin(*arrays((element, test_elements)), invert=invert)
+    return _no_scalar(xp.isin(*arrays((element, test_elements)), invert=invert))
 
 
 @explained
@@ -148,7 +154,7 @@ def select(
     result = xp.asarray(default, device=conditions[0].device).astype(xp.result_type(*types, *given))
     for condition, choice in zip(conditions[::-1], given[-2::-1], strict=True):
         result = xp.where(condition, choice, result)
-    return result
+    return _no_scalar(result)
 
 
 @explained

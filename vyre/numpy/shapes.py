@@ -1,53 +1,36 @@
-"""Rearranging, joining, splitting and padding. A function gives a view where NumPy's does."""
+"""Shapes, and the functions that rearrange, join and pad arrays into new ones."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 import vyre as xp
 from vyre import Array
-from vyre.array.array import is_scalar
 from vyre.array.namespace.arguments import Axes, Shape, along, array, arrays, axis_of, integers
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
 from vyre.errors import BadValue, LacksOption
-from vyre.numpy.creation import is_empty
+from vyre.numpy.views import atleast_1d, atleast_2d
 
 __all__ = [
     "append",
     "apply_along_axis",
-    "array_split",
-    "atleast_1d",
-    "atleast_2d",
-    "broadcast_to",
     "column_stack",
     "concatenate",
     "delete",
-    "expand_dims",
-    "flip",
-    "fliplr",
-    "flipud",
     "hstack",
     "isscalar",
-    "moveaxis",
     "ndim",
     "pad",
-    "ravel",
     "repeat",
-    "reshape",
     "roll",
     "shape",
     "size",
-    "split",
-    "squeeze",
     "stack",
-    "swapaxes",
     "take",
     "take_along_axis",
     "tile",
-    "transpose",
     "unravel_index",
     "vstack",
 ]
@@ -76,87 +59,6 @@ def size(a: Operand, axis: int | None = None) -> int:
     """Returns the number of elements, or the extent of an axis."""
     given = array(a)
     return given.size if axis is None else given.shape[axis_of(axis, given.ndim)]
-
-
-@explained
-def reshape(a: Operand, shape: Shape) -> Array:
-    """Returns the same elements in another shape, of which one extent may be -1."""
-    return xp.reshape(a, shape)
-
-
-@explained
-def ravel(a: Operand) -> Array:
-    """Returns the elements along one axis."""
-    return array(a).ravel()
-
-
-@explained
-def transpose(a: Operand, axes: Sequence[int] | None = None) -> Array:
-    """Returns a view with the axes in this order, or by default reversed."""
-    return array(a).T if axes is None else xp.permute_dims(a, axes)
-
-
-@explained
-def swapaxes(a: Operand, axis1: int, axis2: int) -> Array:
-    """Returns a view with two axes swapped."""
-    order = [*range((given := array(a)).ndim)]
-    first, second = axis_of(axis1, given.ndim), axis_of(axis2, given.ndim)
-    order[first], order[second] = second, first
-    return xp.permute_dims(given, order)
-
-
-@explained
-def moveaxis(a: Operand, source: Shape, destination: Shape) -> Array:
-    """Returns a view with some axes in new places, and the others in their old order."""
-    return xp.moveaxis(a, source, destination)
-
-
-@explained
-def squeeze(a: Operand, axis: Axes = None) -> Array:
-    """Returns a view without some axes of one element, by default all."""
-    return xp.squeeze(a, axis)
-
-
-@explained
-def expand_dims(a: Operand, axis: Shape) -> Array:
-    """Returns a view with new axes of one element, at these places in the result."""
-    return xp.expand_dims(a, axis)
-
-
-@explained
-def broadcast_to(array: Operand, shape: Shape) -> Array:
-    """Returns a read-only view, repeated to fill a shape."""
-    return xp.broadcast_to(array, shape)
-
-
-@explained
-def atleast_1d(a: Operand, /) -> Array:
-    """Returns an array, with a new axis if it has none."""
-    return given if (given := array(a)).ndim else given[None]
-
-
-@explained
-def atleast_2d(a: Operand, /) -> Array:
-    """Returns an array, with new first axes if it has fewer than two."""
-    return given if (given := atleast_1d(a)).ndim > 1 else given[None]
-
-
-@explained
-def flip(m: Operand, axis: Axes = None) -> Array:
-    """Returns a view with some axes reversed, by default all."""
-    return xp.flip(m, axis=axis)
-
-
-@explained
-def flipud(m: Operand) -> Array:
-    """Returns a view with the first axis reversed."""
-    return xp.flip(m, axis=0)
-
-
-@explained
-def fliplr(m: Operand) -> Array:
-    """Returns a view with the second axis reversed."""
-    return xp.flip(m, axis=1)
 
 
 @explained
@@ -191,14 +93,10 @@ def take_along_axis(arr: Operand, indices: Operand, axis: int | None = -1) -> Ar
     return xp.take_along_axis(given, indices, axis=at)
 
 
-def _typed(parts: Sequence[Operand]) -> list[Operand]:
-    return [np.asarray(each) if is_empty(each) else each for each in parts]
-
-
 @explained
 def concatenate(arrays: Sequence[Operand], /, axis: int | None = 0) -> Array:
     """Returns arrays joined along an axis. None makes them flat first."""
-    return xp.concat(_typed(arrays), axis=axis)
+    return xp.concat(arrays, axis=axis)
 
 
 @explained
@@ -216,7 +114,7 @@ def vstack(tup: Sequence[Operand]) -> Array:
 @explained
 def hstack(tup: Sequence[Operand]) -> Array:
     """Returns arrays joined along the second axis, or vectors end to end."""
-    parts = [*map(atleast_1d, arrays(_typed(tup)))]
+    parts = [*map(atleast_1d, arrays(tup))]
     return xp.concat(parts, axis=int(any(each.ndim > 1 for each in parts)))
 
 
@@ -230,28 +128,6 @@ def column_stack(tup: Sequence[Operand]) -> Array:
 def append(arr: Operand, values: Operand, axis: int | None = None) -> Array:
     """Returns an array with values after it. With no axis, both are made flat first."""
     return concatenate((arr, values), axis)
-
-
-@explained
-def array_split(ary: Operand, indices_or_sections: Shape, axis: int = 0) -> list[Array]:
-    """Returns views of the parts between some positions, or of so many nearly equal parts."""
-    given, at = flattened(ary, axis)
-    cuts = integers(indices_or_sections, "a position")
-    if not np.ndim(indices_or_sections):
-        if (count := cuts[0]) < 1:
-            raise BadValue(f"an array cannot have {count} parts", "ask for at least one")
-        length, longer = divmod(given.shape[at], count)
-        cuts = tuple(k * length + min(k, longer) for k in range(1, count))
-    return [given[along(at, slice(*ends))] for ends in pairwise((0, *cuts, None))]
-
-
-@explained
-def split(ary: Operand, indices_or_sections: Shape, axis: int = 0) -> list[Array]:
-    """Returns what `array_split` does. Raises ValueError if so many parts cannot be equal."""
-    parts = array_split(ary, indices_or_sections, axis)
-    if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
-        raise BadValue(f"the axis has no {len(parts)} equal parts", "use array_split")
-    return parts
 
 
 @explained
@@ -305,6 +181,7 @@ def unravel_index(indices: Operand, shape: Shape) -> tuple[Array, ...]:
     rest, found = array(indices), list[Array]()
     if rest.dtype.kind not in "iu":
         raise BadValue(f"positions cannot be {rest.dtype}", "pass integers")
+    rest = rest.astype(xp.int64, copy=False)
     for extent in reversed(integers(shape, "an extent")):
         rest, position = divmod(rest, extent)
         found.insert(0, position)
@@ -340,5 +217,6 @@ def apply_along_axis(func1d: Callable[..., Any], axis: int, arr: Operand, *args:
 def isscalar(element: object) -> bool:
     """Returns whether this is a number or a string, or a result with no axes."""
     if isinstance(element, Array):
-        return not element.ndim and is_scalar(element)
+        element._defer_to_host()
+        return element._is_scalar
     return np.isscalar(element)

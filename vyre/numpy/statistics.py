@@ -8,11 +8,20 @@ from numpy.typing import NDArray
 
 import vyre as xp
 from vyre import Array
-from vyre.array.namespace.arguments import Axes, array, arrays, axes_of, collection, tensor
+from vyre.array.namespace.arguments import (
+    Axes,
+    array,
+    arrays,
+    axes_of,
+    collection,
+    copied,
+    shape_of,
+    tensor,
+)
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand, host_value
 from vyre.errors import BadValue, LacksOption
-from vyre.numpy.shapes import atleast_2d
+from vyre.numpy.views import atleast_2d
 
 __all__ = [
     "bincount",
@@ -24,6 +33,8 @@ __all__ = [
     "interp",
     "median",
     "nanmedian",
+    "nanpercentile",
+    "nanquantile",
     "percentile",
     "polyval",
     "quantile",
@@ -56,7 +67,26 @@ def median(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Returns the middle element over some axes, or the mean of the middle two."""
     lines, shape = _sorted_lines(a, axis, keepdims)
     middle = lines[(len(lines) - 1) // 2 : len(lines) // 2 + 1]
-    return _with_nans(xp.mean(middle, axis=0), lines).reshape(shape).copy()
+    return _with_nans(xp.mean(middle, axis=0), lines).reshape(shape)
+
+
+def _quantiles(a: Operand, q: Any, axis: Axes, keepdims: bool, *, skips_nans: bool) -> Array:
+    if not np.all(((fractions := _numbers(q)) >= 0) & (fractions <= 1)):
+        raise BadValue("a quantile is outside its range", "pass 0 to 1, or to 100 for a percentile")
+    lines, shape = _sorted_lines(a, axis, keepdims)
+    keeps_type = lines._declared.type.floating and type(q) in (int, float)
+    last = xp.maximum(xp.sum(lines == lines, axis=0, keepdims=True) - 1, 0)
+    below, rest = divmod(last * fractions.reshape(-1, *[1] * (lines.ndim - 1)), 1)
+    ends = (first := below.astype(xp.int64), xp.minimum(first + 1, last))
+    low, high = (xp.take_along_axis(lines, each, axis=0).astype(xp.float64) for each in ends)
+    between = xp.where(rest < 0.5, low + (high - low) * rest, high - (high - low) * (1 - rest))
+    found = xp.where(rest == 0, low, between)
+    found = (found if skips_nans else _with_nans(found, lines)).reshape((*fractions.shape, *shape))
+    return copied(found.astype(lines.dtype, copy=False) if keeps_type else found)
+
+
+def _fractions(q: Any) -> Any:
+    return q / 100 if type(q) in (int, float) else _numbers(q) / 100
 
 
 @explained
@@ -65,26 +95,25 @@ def quantile(a: Operand, q: Any, axis: Axes = None, *, keepdims: bool = False) -
 
     Between two elements it interpolates linearly. The axes of `q` come first in the result.
     """
-    if not np.all(((fractions := _numbers(q)) >= 0) & (fractions <= 1)):
-        raise BadValue("a quantile is outside its range", "pass 0 to 1, or to 100 for a percentile")
-    lines, shape = _sorted_lines(a, axis, keepdims)
-    keeps_type = lines._declared.type.floating and type(q) in (int, float)
-    below, rest = np.divmod(fractions.ravel() * (len(lines) - 1), 1)
-    ends = (below.astype(int), np.minimum(below.astype(int) + 1, len(lines) - 1))
-    low, high = (lines[each].astype(xp.float64, copy=False) for each in ends)
-    rest = rest.reshape(-1, *[1] * (lines.ndim - 1))
-    between = xp.where(rest < 0.5, low + (high - low) * rest, high - (high - low) * (1 - rest))
-    result = _with_nans(xp.where(rest == 0, low, between), lines).reshape(
-        (*fractions.shape, *shape)
-    )
-    return result.astype(lines.dtype if keeps_type else xp.float64)
+    return _quantiles(a, q, axis, keepdims, skips_nans=False)
+
+
+@explained
+def nanquantile(a: Operand, q: Any, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Returns `quantile` of the elements that are not NaN, or NaN if there is none."""
+    return _quantiles(a, q, axis, keepdims, skips_nans=True)
 
 
 @explained
 def percentile(a: Operand, q: Any, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Returns `quantile` at `q / 100`."""
-    fractions = q / 100 if type(q) in (int, float) else _numbers(q) / 100
-    return quantile(a, fractions, axis, keepdims=keepdims)
+    return quantile(a, _fractions(q), axis, keepdims=keepdims)
+
+
+@explained
+def nanpercentile(a: Operand, q: Any, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Returns `nanquantile` at `q / 100`."""
+    return nanquantile(a, _fractions(q), axis, keepdims=keepdims)
 
 
 @explained
@@ -103,7 +132,7 @@ def cov(
     rows = rows.astype(xp.result_type(rows, xp.float64), copy=False)
     apart = rows - xp.mean(rows, axis=1, keepdims=True)
     count = rows.shape[1] - (not bias if ddof is None else ddof)
-    return (apart @ apart.T.conj() / max(count, 0)).squeeze().copy()
+    return (apart @ apart.T.conj() / max(count, 0)).squeeze()
 
 
 @explained
@@ -130,11 +159,11 @@ def _totals(bins: Array, weights: Array | None, count: int) -> Array:
 def bincount(x: Operand, /, weights: Operand | None = None, minlength: int = 0) -> Array:
     """Returns how often each integer from 0 occurs, or the sum of its weights in float64."""
     given, *factors = arrays((x,) if weights is None else (x, weights))
-    if given.ndim != 1 or given.dtype.kind not in "biu":
+    if given.ndim != 1 or (given.size and given.dtype.kind not in "biu"):
         raise BadValue(
             f"bincount got {given.dtype} of the shape {given.shape}", "pass a vector of integers"
         )
-    given = given.astype(xp.uint8) if given.dtype == bool else given
+    given = given if given.dtype.kind in "iu" else given.astype(xp.uint8)
     count = max(int(given.max()) + 1 if given.size else 0, minlength, 0)
     return _totals(given, factors[0].astype(xp.float64) if factors else None, count)
 
@@ -222,7 +251,7 @@ def nanmedian(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Array
     lines, shape = _sorted_lines(a, axis, keepdims)
     count = xp.sum(lines == lines, axis=0)
     middle = xp.take_along_axis(lines, xp.stack(((count - 1) // 2, count // 2)), axis=0)
-    return xp.mean(middle, axis=0).reshape(shape).copy()
+    return xp.mean(middle, axis=0).reshape(shape)
 
 
 @explained
@@ -238,7 +267,7 @@ def polyval(p: Operand, x: Operand) -> Array:
 @explained
 def trapezoid(y: Operand, x: Operand | None = None, dx: float = 1.0, axis: int = -1) -> Array:
     """Returns the integral along an axis by the trapezoid rule, over the places x or steps `dx`."""
-    if np.ndim(dx):
+    if shape_of(dx, "dx"):
         raise LacksOption("trapezoid takes one number as dx", "pass the places as x")
     values, *places = arrays((y,) if x is None else (y, x))
     lines = xp.moveaxis(values, axis, -1)
@@ -255,7 +284,7 @@ def gradient(f: Operand, *spacings: float, axis: Axes = None) -> Any:
     given = array(f) * 1.0
     axes = axes_of(axis, given.ndim)
     steps = spacings * len(axes) if len(spacings) == 1 else spacings or (1.0,) * len(axes)
-    if len(steps) != len(axes) or any(map(np.ndim, steps)):
+    if len(steps) != len(axes) or any(shape_of(each, "a spacing") for each in steps):
         raise LacksOption("gradient takes one number for each axis", "pass even spacings")
     results = []
     for at, step in zip(axes, steps, strict=True):

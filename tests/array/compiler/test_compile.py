@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import vyre
 from tests.conftest import SMALL_BINDING, open_backend
 from tests.support.arrays import random_array, same
+from tests.support.compiling import Traces
 from tests.support.sweeps import examples
 from vyre import ops
 
@@ -96,7 +97,7 @@ def test_more_operands_than_a_pass_can_bind_and_more_ops_than_a_chain_holds(back
 
 
 def test_it_is_traced_once_for_each_shape_type_and_constant(reference):
-    seen = []
+    seen = Traces()
 
     @vyre.compile
     def f(x, k):

@@ -140,6 +140,21 @@ def test_code_that_the_search_cannot_follow_gives_the_eager_result(x):
             assert compiled(x).tolist() == (x + k).tolist()
 
 
+def test_each_call_appends_to_a_list(x):
+    history, model = [], SimpleNamespace(log=[])
+
+    @vyre.compile
+    def function(x, is_logged):
+        if is_logged:
+            history.append(0.5)
+            model.log.append("step")
+        return x + 1
+
+    for is_logged in (False, True, True, False, True):
+        function(x, is_logged)
+    assert (history, model.log) == ([0.5] * 3, ["step"] * 3)
+
+
 def test_a_write_happens_again_after_the_state_is_reset(x):
     state = SimpleNamespace()
 

@@ -21,7 +21,7 @@ import numpy as np
 import pytest
 
 import vyre
-from tests.support.compiling import agree, counted
+from tests.support.compiling import Traces, agree, counted
 from vyre import ops
 
 SCALE = 2
@@ -432,7 +432,7 @@ def test_a_constructor_that_is_not_called_may_draw_random_numbers(x):
 
 
 def test_an_unread_attribute_of_an_argument_and_an_equal_new_object_need_no_trace(x):
-    traces = []
+    traces = Traces()
 
     @vyre.compile
     def function(x, settings, step):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import vyre
+from tests.support.compiling import Traces
 
 
 def matrix():
@@ -119,7 +120,7 @@ def test_a_trace_for_separate_arguments_does_not_serve_overlapping_ones():
 
 
 def test_a_captured_array_is_written_by_each_call_of_one_trace():
-    traces, cache, count = [], vyre.asarray(np.zeros((3, 4), np.int64)), vyre.asarray([0])
+    traces, cache, count = Traces(), vyre.asarray(np.zeros((3, 4), np.int64)), vyre.asarray([0])
     row = cache[1]
 
     @vyre.compile

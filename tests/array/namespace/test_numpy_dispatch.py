@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import vyre
+from tests.support.specs import python
+from vyre.errors import out_of_memory
 
 HOST = np.array([[3, -1, 2], [0, 5, 5]], np.int32)
 
@@ -60,7 +62,11 @@ def test_the_rest_is_computed_on_the_host(function):
 
 @pytest.mark.parametrize(
     "write",
-    [lambda x: np.copyto(x, 0), lambda x: np.add(x, 1, out=x), lambda x: np.add.at(x, 0, 1)],
+    [
+        lambda x: np.putmask(x, HOST > 0, 0),
+        lambda x: np.add(x, 1, out=x),
+        lambda x: np.add.at(x, 0, 1),
+    ],
 )
 def test_a_write_by_numpy_is_refused_and_not_lost(write):
     with pytest.raises(ValueError, match="Fix: "):
@@ -69,6 +75,28 @@ def test_a_write_by_numpy_is_refused_and_not_lost(write):
 
 def test_a_view_of_a_download_is_read_only():
     assert not np.rot90(vyre.asarray(HOST)).flags.writeable
+
+
+def test_a_download_is_writable_only_where_numpy_would_copy():
+    x = vyre.asarray(HOST)
+    downloads = np.asarray(x), np.asarray(x, float), np.array(x), x.numpy()
+    assert [each.flags.writeable for each in downloads] == [False, True, True, True]
+
+
+def test_numpy_refuses_to_shuffle_an_array_whose_rows_it_would_duplicate():
+    program = "import numpy, vyre; numpy.random.default_rng(0).shuffle(vyre.asarray([[1], [2]]))"
+    ran = python("-c", program)
+    assert ran.returncode == 1
+    assert "you are shuffling" in ran.stderr
+
+
+def test_a_full_device_does_not_move_a_call_to_the_host(monkeypatch):
+    def refuse(*_, **__):
+        raise out_of_memory("the device has none left")
+
+    monkeypatch.setattr("vyre.numpy.median", refuse)
+    with pytest.raises(vyre.VyreError, match="none left"):
+        np.median(vyre.asarray(HOST))
 
 
 @pytest.mark.parametrize("function", [lambda x: x.sum(), lambda x: np.sum(x)])

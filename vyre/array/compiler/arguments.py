@@ -22,6 +22,8 @@ class Slot(NamedTuple):
     meta: Meta
     cls: type
     weak: bool = False
+    is_variable: bool = False
+    """Whether it is an Array that has no axes and is no scalar."""
 
 
 class Arguments:
@@ -77,6 +79,7 @@ class Arguments:
         leaves, containers = list(self.leaves), dict[int, Any]()
         for index, slot in self.slots.items():
             leaves[index] = stand_in(class_for(slot.cls, weak=slot.weak), slot.meta)
+            leaves[index]._is_variable = slot.is_variable
         stand_ins = [leaves[index] for index in self.slots]
         return stand_ins, trees.build(self.tree, leaves, containers), containers
 
@@ -98,7 +101,8 @@ def _holds_data(value: object) -> bool:
 def _as_data(value: Any) -> tuple[Slot, Any] | None:
     """Returns None for a NumPy value whose operators an Array would not match."""
     if isinstance(value, Array):
-        return Slot(value._meta, Array), value._source
+        is_variable = not (value.ndim or value._is_scalar)
+        return Slot(value._meta, Array, is_variable=is_variable), value._source
     if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
         return None
     meta, data = prepare(host := host_value(value, "the value"))

@@ -36,6 +36,8 @@ class Route(NamedTuple):
     kind: Kind
     key: Any
     steps: tuple[Step, ...] = ()
+    is_variable: bool = False
+    """Whether it starts at a result that has no axes and is no scalar."""
 
     def follow(
         self, arguments: Sequence[Any], results: Sequence[Any], values: Sequence[Any]
@@ -43,6 +45,8 @@ class Route(NamedTuple):
         """Returns the Array of one call."""
         among = {Kind.ARGUMENT: arguments, Kind.RESULT: results, Kind.CAPTURED: values}
         array = self.key if self.kind is Kind.FIXED else among[self.kind][self.key]
+        if self.is_variable:
+            array._is_variable = True
         for op, named in self.steps:
             array = queue(op, [array], named)[0]
         return array
@@ -56,6 +60,7 @@ class Exit(NamedTuple):
     steps: tuple[Step, ...]
     placed_in: weakref.ref[Resident] | None = None
     """The base, if the root is a view whose position the data decide. A call can only copy that."""
+    is_variable: bool = False
 
 
 def exit_of(array: Resident) -> Exit:
@@ -65,7 +70,8 @@ def exit_of(array: Resident) -> Exit:
         array, step = array._alias.made_by
         steps = (step, *steps)
     base = weakref.ref(array._base) if array._alias and not array._alias.place else None
-    return Exit(weakref.ref(array), node_of(array), steps, base)
+    is_variable = not (array.ndim or array._is_scalar)
+    return Exit(weakref.ref(array), node_of(array), steps, base, is_variable)
 
 
 def node_of(array: Resident) -> Node:
@@ -97,7 +103,7 @@ class Router:
         number = next((k for root, k in self._numbers if root is exit.root), None)
         if number is None:
             self._numbers.append((exit.root, number := self.add(exit.node)))
-        return Route(Kind.RESULT, number, exit.steps)
+        return Route(Kind.RESULT, number, exit.steps, exit.is_variable)
 
 
 def _position(root: object, among: Iterable[object]) -> int | None:

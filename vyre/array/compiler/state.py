@@ -79,6 +79,8 @@ class State(NamedTuple):
     values: list[Any]
     arrays: dict[Storage, int]
     """The position of each captured Array's storage. The guard accepts any of the same shape."""
+    lengths: dict[int, int]
+    """The position and the length of each list that the function can append to."""
 
     def captured(self) -> list[int]:
         """Returns the position of each captured Array."""
@@ -86,6 +88,8 @@ class State(NamedTuple):
 
     def is_unchanged(self) -> bool:
         """Returns whether the guard still passes, and finds the very same objects."""
+        if any(len(self.values[k]) != length for k, length in self.lengths.items()):
+            return False
         now = self.guard.check(self.values[0])
         return now is not None and all(now[k] is self.values[k] for k in self.guard.objects)
 
@@ -118,6 +122,7 @@ class _Search:
         self._positions: dict[Hashable, int] = {}
         self._objects: list[int] = []
         self._arrays: dict[Storage, int] = {}
+        self._lengths: dict[int, int] = {}
         self._first: dict[int, int] = {}
         """The first position of each object, by its id."""
         self._pending: list[tuple[int, Path]] = []
@@ -147,7 +152,8 @@ class _Search:
         for namespace in self._namespaces:
             self._expect(namespace, present)
         aliases = alias_pattern(self._values, self._objects)
-        return State(Guard(self._reads, self._objects, aliases), self._values, self._arrays)
+        guard = Guard(self._reads, self._objects, aliases)
+        return State(guard, self._values, self._arrays, self._lengths)
 
     def _add(self, source: int, get: Callable[[Any], Any], describe: Callable[[Any], Any]) -> int:
         """Makes a read now, and adds it to the guard."""
@@ -203,7 +209,7 @@ class _Search:
             case ():
                 self._whole(position)
             case (Attribute("append"),) if type(value) is list:
-                pass  # Appending to a list reads nothing from it.
+                self._lengths[position] = len(value)  # Appending reads none of its items.
             case (Lookup(name),) if any(value is each for each in (getattr, hasattr, type)):
                 self._mention([name])
             case Attribute("get"), Item(key) if is_table:
@@ -405,7 +411,7 @@ def _layout(array: Any) -> object:
     """Returns all that a trace knows of a captured Array."""
     meta, alias = array._meta, array._alias
     place, base = (alias.place, alias.base._declared) if alias else (all_of(meta.shape), meta)
-    return meta, place.strides, base.type, array._source.backend
+    return meta, array._is_scalar, place.strides, base.type, array._source.backend
 
 
 def _signature(function: FunctionType) -> object:

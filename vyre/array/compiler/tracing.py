@@ -71,7 +71,7 @@ class Trace:
     @cached_property
     def plain_results(self) -> list[int] | None:
         """The position of each leaf among the graph's results, if a call only returns those."""
-        routes = [x for x in self.leaves if isinstance(x, Route) and not x.steps]
+        routes = [x for x in self.leaves if isinstance(x, Route) and not (x.steps or x.is_variable)]
         numbers = [each.key for each in routes if each.kind is Kind.RESULT]
         has_effects = self.checks or self.written or self.stored
         return None if has_effects or len(numbers) < len(self.leaves) else numbers

@@ -6,17 +6,19 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
+from vyre.array import writing
 from vyre.array.array import Array, asarray
 from vyre.array.complex_numbers import call_complex_op
 from vyre.array.standard_ops import call_tensor_op, standard_op
 from vyre.calls.calling import queue
-from vyre.calls.host_values import Operand
+from vyre.calls.host_values import Operand, host_value
 from vyre.errors import BadValue
 
 Axes: TypeAlias = int | Sequence[int] | None
 Shape: TypeAlias = int | Sequence[int]
 
 tensor: Callable[..., Array] = call_tensor_op
+copied: Callable[[Array], Array] = writing.copied
 
 
 class BadAxis(BadValue, IndexError):
@@ -54,6 +56,11 @@ def operands(*values: Operand) -> Sequence[Any]:
         return [np.asarray(x) if type(x) in (list, tuple) else x for x in values]
     kept = [each if type(each) in (bool, int, float, complex) else array(each) for each in values]
     return kept if any(type(each) is Array for each in kept) else [array(values[0]), *values[1:]]
+
+
+def shape_of(value: Any, what: str) -> tuple[int, ...]:
+    """Returns the shape of an argument without uploading it. Raises unless it holds numbers."""
+    return tuple(value.shape) if hasattr(value, "shape") else host_value(value, what).array.shape
 
 
 def axis_of(axis: int, ndim: int) -> int:

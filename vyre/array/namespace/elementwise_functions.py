@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from vyre.array.array import Array
 from vyre.array.complex_numbers import call_complex_op
-from vyre.array.namespace.arguments import array, arrays, by_parts, operands, tensor
+from vyre.array.namespace.arguments import array, arrays, by_parts, copied, operands, tensor
 from vyre.array.operators import operate
 from vyre.calls.host_values import Operand
 from vyre.calls.signatures import remembering
@@ -21,7 +21,7 @@ def _function(name: str, x: Array) -> Array:
 
 
 def _whole(name: str, x: Array) -> Array:
-    return tensor(name, x) if x._declared.type.part.floating else x.copy()
+    return tensor(name, x) if x._declared.type.part.floating else copied(x)
 
 
 def _truth(x: Array) -> Array:
@@ -36,7 +36,7 @@ def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) 
         min = None if type(min) is int and min < own.min else min
         max = None if type(max) is int and max > own.max else max
     if min is None:
-        return given.copy() if max is None else minimum(given, max)
+        return copied(given) if max is None else minimum(given, max)
     return maximum(given, min) if max is None else tensor("clamp", given, min, max)
 
 
@@ -140,7 +140,7 @@ def ceil(x: Operand, /) -> Array:
 def conj(x: Operand, /) -> Array:
     """Returns the complex conjugate, which for real numbers is a copy."""
     given = array(x)
-    return _complex("conj", given) if given._declared.type.complex else given.copy()
+    return _complex("conj", given) if given._declared.type.complex else copied(given)
 
 
 @remembering

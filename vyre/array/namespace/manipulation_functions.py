@@ -13,6 +13,7 @@ from vyre.array.namespace.arguments import (
     axes_of,
     axis_of,
     collection,
+    copied,
     integers,
     tensor,
     the_axis,
@@ -157,7 +158,7 @@ def repeat(x: Operand, repeats: Operand, /, *, axis: int | None = None) -> Array
     if observer := current_observer.get():
         observer.give_up("repeats by counts that the data decide")
     counts = broadcast_to(arrays((given, repeats))[1], extent)
-    if counts.dtype.kind not in "iu" or tensor("any", counts < 0):
+    if (extent and counts.dtype.kind not in "iu") or tensor("any", counts < 0):
         raise BadValue("a count of repeats is negative, or no integer", "pass counts from 0 up")
     ends = collection("scan", counts.astype(Type.I64, copy=False))
     index = tensor("searchsorted", ends, positions(int(ends[-1]) if extent else 0, given), True)
@@ -206,7 +207,7 @@ def take(x: Operand, indices: Operand, /, *, axis: int | None = None) -> Array:
     """
     given, index = arrays((x, indices))
     picked = given[along(the_axis(given, axis), _require_integers(index))]
-    return picked.copy() if picked._base is given._base else picked
+    return copied(picked) if picked._base is given._base else picked
 
 
 @explained
@@ -230,6 +231,8 @@ def take_along_axis(x: Operand, indices: Operand, /, *, axis: int = -1) -> Array
 
 
 def _require_integers(index: Array) -> Array:
-    if index.dtype.kind not in "iu":
+    if index.dtype.kind in "iu":
+        return index
+    if index.size:
         raise BadValue(f"positions cannot be {index.dtype}", "pass integers")
-    return index
+    return index.astype(Type.I64)

@@ -13,6 +13,7 @@ from vyre.array.namespace.arguments import (
     axis_of,
     by_parts,
     collection,
+    copied,
     tensor,
     the_axis,
 )
@@ -80,9 +81,8 @@ def _total(name: str, x: Array, axis: Axes, dtype: TypeLike | None, keepdims: bo
     if name == "sum":
         return by_parts(lambda part: _reduced(name, part, axis, keepdims), x)
     lines, at, shape = _as_lines(x, axes_of(axis, x.ndim), keepdims)
-    return (
-        cumulative_prod(lines, axis=at, include_initial=True)[along(at, -1)].copy().reshape(shape)
-    )
+    last = cumulative_prod(lines, axis=at, include_initial=True)[along(at, -1)]
+    return copied(last).reshape(shape)
 
 
 @remembering
