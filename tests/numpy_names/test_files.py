@@ -41,3 +41,11 @@ def test_a_map_of_a_file_is_refused(reference, tmp_path):
     np.save(tmp_path / "x.npy", HOST)
     with pytest.raises(vyre.VyreError, match="mmap_mode"):
         np.load(tmp_path / "x.npy", mmap_mode="r+")
+
+
+def test_a_compiled_function_reads_the_file_on_each_call(reference, tmp_path):
+    file = str(tmp_path / "x.npy")
+    shifted = vyre.compile(lambda x: x + np.load(file))
+    for shift in (1, 2):
+        np.save(file, shift)
+        assert shifted(np.arange(2)).tolist() == [shift, shift + 1]

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 from vyre.codegen.templates import environment
 from vyre_tools import public_names
 
-_NAMESPACE = "vyre.array.namespace."
+_NUMPY = ("vyre.numpy", "vyre.numpy.linalg")
+_IN_CHAPTERS = ("vyre.array.namespace", "vyre.numpy")
+"""The packages whose files give the titles of chapters."""
 
 
 class _Entry(NamedTuple):
@@ -29,36 +31,41 @@ class _Class(NamedTuple):
 
 def render() -> str:
     """Returns the page. The IR is left out, since its nodes have a page of their own."""
-    modules = [_module(name) for name in public_names.MODULES if name != "vyre.ir"]
+    modules = [*map(_module, sorted({*public_names.MODULES, *_NUMPY} - {"vyre.ir"}))]
     return environment().get_template("reference.md.j2").render(modules=modules)
 
 
 def _module(name: str) -> dict[str, Any]:
-    module, classes, constants = import_module(name), [], []
+    module, classes, constants, borrowed = import_module(name), [], [], []
     chapters = defaultdict[str, list[_Entry]](list)
     for each in module.__all__:
         value = getattr(module, each)
-        if inspect.isclass(value):
+        if inspect.ismodule(value):
+            continue
+        if name in _NUMPY and not getattr(value, "__module__", "").startswith(name):
+            borrowed.append(each)
+        elif inspect.isclass(value):
             classes.append(_class(f"{name}.{each}", value))
-        elif inspect.isfunction(value):
-            chapters[_chapter(value)].append(_function(each, value))
-        elif not inspect.ismodule(value):
+        elif inspect.isfunction(value) or name in _NUMPY:
+            entry = _function(each, value) if callable(value) else _Entry(each, _prose(value))
+            chapters[_chapter(value, name)].append(entry)
+        else:
             constants.append(each)
     return {
         "name": name,
         "text": _prose(module).partition(" >>>")[0],
         "constants": constants,
+        "borrowed": borrowed,
         "chapters": sorted(chapters.items()),
         "classes": classes,
     }
 
 
-def _chapter(function: Any) -> str:
-    """Returns the title of the Array API standard's chapter that has a function, if one does."""
-    home: str = function.__module__
-    return (
-        home.removeprefix(_NAMESPACE).replace("_", " ").capitalize() if _NAMESPACE in home else ""
-    )
+def _chapter(function: Any, module: str) -> str:
+    """Returns the title of the chapter that has a function of a module, if one does."""
+    package, _, file = str(function.__module__).rpartition(".")
+    has_one = package in _IN_CHAPTERS and function.__module__ != module
+    return file.replace("_", " ").capitalize() if has_one else ""
 
 
 def _function(name: str, function: Any) -> _Entry:

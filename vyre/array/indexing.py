@@ -141,7 +141,7 @@ def _selected(array: Any, key: Any) -> _Selection:
             require_known(*extents)
         array = _reshaped(array, extents)
     is_copy = not any(map(_is_basic, given)) and len(given) == len(shape)
-    is_copy |= any(isinstance(item, np.ndarray) for item in given)
+    is_copy |= any(map(_is_no_scalar, given))
     if not picks:
         return _Selection(array, picks, is_copy=is_copy)
     for index, own in ((x.index, tuple(_shape(array)[k] for k in x.axes)) for x in picks):
@@ -177,6 +177,10 @@ def _is_array(item: object) -> bool:
         return False
     is_traced = isinstance(item, Resident) and not isinstance(item._source, Storage)
     return item.ndim > 0 or is_traced or item.dtype == np.bool
+
+
+def _is_no_scalar(item: object) -> bool:
+    return isinstance(item, np.ndarray) or (isinstance(item, Resident) and not item._is_scalar)
 
 
 def _is_mask(item: Any) -> bool:

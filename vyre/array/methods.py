@@ -148,6 +148,9 @@ class Methods(Resident):
         self._defer_to_host()
         return round(self._real_item()) if ndigits is None else self.round(ndigits)
 
+    def __trunc__(self) -> int:
+        return int(self)
+
     @remembering
     def conj(self) -> Self:
         """Returns `vyre.conj` of it."""

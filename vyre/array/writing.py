@@ -13,6 +13,7 @@ from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import BadValue, VyreError
 from vyre.ir import Type
+from vyre.ir.types import INTEGERS
 from vyre.plan.pieces import aligned, sliced
 from vyre.plan.planner import plan_of_update
 from vyre.plan.views import reach
@@ -66,8 +67,13 @@ def converted(value: Any, type: Type, domain: Domain | None = None) -> Any:
             raise VyreError(problem, "convert the values with astype() or vyre.asarray()")
         if value._weak:
             value._defer_to_host()
-        is_ready = domain or value._declared.type is type
-        return value if is_ready else call_tensor_op("astype", value, type)
+        if domain or value._declared.type is type:
+            return value
+        if not (value._is_scalar and value._declared.type.floating and type in INTEGERS):
+            return call_tensor_op("astype", value, type)
+        if not isinstance(value._source, Storage) and (observer := current_observer.get()):
+            observer.give_up("assigns a float scalar to integers, which must hold it")
+        value = value.item()
     host = host_value(value, "the value")
     if domain or host.dtype == type.dtype:
         return host.array

@@ -12,6 +12,7 @@ from vyre.array.namespace.data_type_functions import type_of
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.errors import BadValue, LacksOption
+from vyre.ir.types import INTEGERS
 from vyre.numpy.originals import tied, viewed
 from vyre.numpy.views import diagonal, main_diagonal
 
@@ -173,7 +174,12 @@ def empty_like(prototype: Operand, dtype: _Type = None, *, shape: Shape | None =
 @explained
 def arange(start: Any = None, stop: Any = None, step: Any = 1, dtype: _Type = None) -> Array:
     """Returns the numbers from `start` to before `stop`, or from 0 to before `start`."""
-    return xp.arange(0 if start is None and stop is not None else start, stop, step, dtype=dtype)
+    first = 0 if start is None and stop is not None else start
+    numbers = xp.arange(first, stop, step, dtype=dtype)
+    if numbers._declared.type in INTEGERS and (step % 1 or (stop is not None and first % 1)):
+        problem = "NumPy's arange truncates the start and the step first"
+        raise LacksOption(problem, "pass whole ones, or convert the result with astype()")
+    return numbers
 
 
 @explained

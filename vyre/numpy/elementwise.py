@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from inspect import Parameter, Signature, signature
 from typing import Any
 
 import numpy as np
@@ -129,6 +130,10 @@ __all__ = [
     "trunc",
 ]
 
+_OPTIONS = (
+    Parameter("out", Parameter.POSITIONAL_OR_KEYWORD, default=None),
+    Parameter("where", Parameter.KEYWORD_ONLY, default=True),
+)
 _REDUCTIONS: dict[str, Callable[..., Array]] = {
     "add": xp.sum,
     "multiply": xp.prod,
@@ -160,9 +165,13 @@ def _delivered(name: str, result: Array, out: Any, where: Operand = True) -> Arr
 class ufunc:
     """A function of each element that takes `out` and `where`. A few also reduce and accumulate."""
 
-    def __init__(self, function: Callable[..., Array], operands: int = 1) -> None:
-        self._function, self.nin = function, operands
+    def __init__(self, function: Callable[..., Array]) -> None:
+        operands = [
+            x.replace(kind=x.POSITIONAL_ONLY) for x in signature(function).parameters.values()
+        ]
+        self._function, self.nin = function, len(operands)
         self.__name__, self.__doc__ = function.__name__.lstrip("_"), function.__doc__
+        self.__signature__ = Signature([*operands, *_OPTIONS])
 
     def __repr__(self) -> str:
         return f"<vyre ufunc {self.__name__!r}>"
@@ -276,63 +285,63 @@ def _fmin(x1: Operand, x2: Operand) -> Array:
 abs = absolute = ufunc(xp.abs)
 acos = arccos = ufunc(xp.acos)
 acosh = arccosh = ufunc(xp.acosh)
-add = ufunc(xp.add, 2)
+add = ufunc(xp.add)
 asin = arcsin = ufunc(xp.asin)
 asinh = arcsinh = ufunc(xp.asinh)
 atan = arctan = ufunc(xp.atan)
-atan2 = arctan2 = ufunc(xp.atan2, 2)
+atan2 = arctan2 = ufunc(xp.atan2)
 atanh = arctanh = ufunc(xp.atanh)
-bitwise_and = ufunc(xp.bitwise_and, 2)
+bitwise_and = ufunc(xp.bitwise_and)
 bitwise_invert = bitwise_not = invert = ufunc(xp.bitwise_invert)
-bitwise_left_shift = left_shift = ufunc(xp.bitwise_left_shift, 2)
-bitwise_or = ufunc(xp.bitwise_or, 2)
-bitwise_right_shift = right_shift = ufunc(xp.bitwise_right_shift, 2)
-bitwise_xor = ufunc(xp.bitwise_xor, 2)
+bitwise_left_shift = left_shift = ufunc(xp.bitwise_left_shift)
+bitwise_or = ufunc(xp.bitwise_or)
+bitwise_right_shift = right_shift = ufunc(xp.bitwise_right_shift)
+bitwise_xor = ufunc(xp.bitwise_xor)
 ceil = ufunc(xp.ceil)
 conj = conjugate = ufunc(xp.conj)
-copysign = ufunc(xp.copysign, 2)
+copysign = ufunc(xp.copysign)
 cos = ufunc(xp.cos)
 cosh = ufunc(xp.cosh)
 degrees = rad2deg = ufunc(_degrees)
-divide = true_divide = ufunc(xp.divide, 2)
-equal = ufunc(xp.equal, 2)
+divide = true_divide = ufunc(xp.divide)
+equal = ufunc(xp.equal)
 exp = ufunc(xp.exp)
 exp2 = ufunc(_exp2)
 expm1 = ufunc(xp.expm1)
 fabs = ufunc(_fabs)
 floor = ufunc(xp.floor)
-floor_divide = ufunc(xp.floor_divide, 2)
-fmax = ufunc(_fmax, 2)
-fmin = ufunc(_fmin, 2)
-greater = ufunc(xp.greater, 2)
-greater_equal = ufunc(xp.greater_equal, 2)
-hypot = ufunc(xp.hypot, 2)
+floor_divide = ufunc(xp.floor_divide)
+fmax = ufunc(_fmax)
+fmin = ufunc(_fmin)
+greater = ufunc(xp.greater)
+greater_equal = ufunc(xp.greater_equal)
+hypot = ufunc(xp.hypot)
 isfinite = ufunc(xp.isfinite)
 isinf = ufunc(xp.isinf)
 isnan = ufunc(xp.isnan)
-less = ufunc(xp.less, 2)
-less_equal = ufunc(xp.less_equal, 2)
+less = ufunc(xp.less)
+less_equal = ufunc(xp.less_equal)
 log = ufunc(xp.log)
 log10 = ufunc(xp.log10)
 log1p = ufunc(xp.log1p)
 log2 = ufunc(xp.log2)
-logaddexp = ufunc(xp.logaddexp, 2)
-logical_and = ufunc(xp.logical_and, 2)
+logaddexp = ufunc(xp.logaddexp)
+logical_and = ufunc(xp.logical_and)
 logical_not = ufunc(xp.logical_not)
-logical_or = ufunc(xp.logical_or, 2)
-logical_xor = ufunc(xp.logical_xor, 2)
-matmul = ufunc(xp.matmul, 2)
-maximum = ufunc(xp.maximum, 2)
-minimum = ufunc(xp.minimum, 2)
-multiply = ufunc(xp.multiply, 2)
+logical_or = ufunc(xp.logical_or)
+logical_xor = ufunc(xp.logical_xor)
+matmul = ufunc(xp.matmul)
+maximum = ufunc(xp.maximum)
+minimum = ufunc(xp.minimum)
+multiply = ufunc(xp.multiply)
 negative = ufunc(xp.negative)
-nextafter = ufunc(xp.nextafter, 2)
-not_equal = ufunc(xp.not_equal, 2)
+nextafter = ufunc(xp.nextafter)
+not_equal = ufunc(xp.not_equal)
 positive = ufunc(xp.positive)
-pow = power = ufunc(xp.pow, 2)
+pow = power = ufunc(xp.pow)
 radians = deg2rad = ufunc(_radians)
 reciprocal = ufunc(_reciprocal)
-remainder = mod = ufunc(xp.remainder, 2)
+remainder = mod = ufunc(xp.remainder)
 rint = ufunc(_rint)
 sign = ufunc(xp.sign)
 signbit = ufunc(xp.signbit)
@@ -340,7 +349,7 @@ sin = ufunc(xp.sin)
 sinh = ufunc(xp.sinh)
 sqrt = ufunc(xp.sqrt)
 square = ufunc(xp.square)
-subtract = ufunc(xp.subtract, 2)
+subtract = ufunc(xp.subtract)
 tan = ufunc(xp.tan)
 tanh = ufunc(xp.tanh)
 trunc = ufunc(xp.trunc)

@@ -20,7 +20,8 @@ _IMPURE_PREFIXES = tuple(
     """builtins.__import__ builtins.breakpoint builtins.eval builtins.exec builtins.globals
     builtins.id builtins.input builtins.locals builtins.open builtins.print
     contextlib.chdir numpy.ctypeslib numpy.matlib numpy.random vyre.backends vyre.cache
-    vyre.cluster vyre.engines vyre.files vyre.formats vyre.matmul_certificate vyre.random""".split()
+    vyre.cluster vyre.engines vyre.files vyre.formats vyre.matmul_certificate vyre.numpy.files
+    vyre.random""".split()
 )
 _IMPURE_IN_NUMPY = tuple(
     "DataSource datetime fromfile fromregex genfromtxt get load memmap open save seterr".split()
