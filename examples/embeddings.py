@@ -2,9 +2,10 @@
 
 A line's embedding has the same bits on every backend and in any batch, so an index that was built
 on a GPU can be extended on a laptop. The model is a name on the Hugging Face hub, or a folder.
+A line is cut at the model's longest, which by default is 256 tokens.
 
     pip install huggingface-hub safetensors "tokenizers>=1"
-    python examples/embeddings.py lines.txt "How do I open a file?"
+    python -m vyre.examples.embeddings lines.txt "How do I open a file?"
 """
 
 import argparse
@@ -23,6 +24,7 @@ from vyre import Array
 from vyre_ops import tensor
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
+PACKAGES = 'huggingface-hub safetensors "tokenizers>=1"'
 BATCH = 32
 
 
@@ -73,6 +75,10 @@ class Model:
 
 def embedded(model: Model, tokenizer: Any, sentences: Sequence[str]) -> Array:
     """Returns a row for each sentence. Those of like lengths share a batch, which saves padding."""
+    if isinstance(sentences, str) or not len(sentences):
+        raise ValueError(
+            f"{sentences!r:.80} is no list of sentences. Fix: pass one or more in a list."
+        )
     ids = [tokenizer.encode(each).ids for each in sentences]
     order, parts = sorted(range(len(ids)), key=lambda k: len(ids[k])), []
     for start in range(0, len(ids), BATCH):
@@ -110,9 +116,20 @@ if __name__ == "__main__":
     parser.add_argument("--model", default=DEFAULT)
     parser.add_argument("--top", type=int, default=5, help="how many lines to print")
     arguments = parser.parse_args()
-    if not (lines := [x for x in arguments.file.read_text("utf-8-sig").splitlines() if x.strip()]):
+    if arguments.top < 1:
+        raise SystemExit(f"--top cannot be {arguments.top}. Fix: pass 1 or more.")
+    try:
+        lines = [x for x in arguments.file.read_text("utf-8-sig").splitlines() if x.strip()]
+    except (OSError, UnicodeDecodeError) as error:
+        raise SystemExit(f"{arguments.file}: {error}. Fix: name a file of UTF-8 text.") from None
+    if not lines:
         raise SystemExit(f"{arguments.file} is empty. Fix: give it a sentence on each line.")
-    model, tokenizer = load(arguments.model)
+    try:
+        model, tokenizer = load(arguments.model)
+    except ImportError as error:
+        raise SystemExit(f"{error}. Fix: pip install {PACKAGES}") from None
+    except OSError as error:
+        raise SystemExit(f"{error}\nFix: name a model on the hub, or its folder.") from None
     index = embedded(model, tokenizer, lines)
     similarities = index @ embedded(model, tokenizer, [arguments.query])[0]
     best = vyre.top_k(similarities, min(arguments.top, len(lines)))

@@ -91,3 +91,5 @@ def test_minilm_gives_one_hash_in_any_batch_and_the_similarities_of_pytorch(kind
             (index @ query).numpy(), [0.6795422, 0.0549924, 0.0649134, 0.9999998], atol=1e-6
         )
     assert digest(index) == "0378e9fa6eabde68"
+    with pytest.raises(ValueError, match="no list of sentences"):
+        example["embedded"](model, tokenizer, SENTENCES[0])

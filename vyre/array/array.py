@@ -412,8 +412,6 @@ Resident._adopt = lambda tensor: _view_of(exchange.as_operand(tensor))
 
 
 def _resident(value: Operand, dtype: TypeLike | None) -> Array:
-    if dtype is None and _has_no_numbers(value):
-        dtype = Type.F64
     if isinstance(value, Array):
         source, wanted = value._source, selection.chosen()
         if type(value) is not Array:
@@ -434,13 +432,6 @@ def _resident(value: Operand, dtype: TypeLike | None) -> Array:
     if isinstance(value, Array) and meta.type.dtype == value.dtype:
         meta = value._meta
     return Array(meta, Storage.of(selection.current(), data))
-
-
-def _has_no_numbers(value: object) -> bool:
-    """Returns whether this is a list with no numbers in it, or stands for one."""
-    if isinstance(value, Array):
-        return value._weak and 0 in value._declared.shape
-    return isinstance(value, list | tuple) and all(map(_has_no_numbers, value))
 
 
 def _holds_arrays(value: object) -> bool:

@@ -63,7 +63,7 @@ def asarray(a: Operand, dtype: _Type = None, *, copy: bool | None = None) -> Arr
             raise BadValue(problem, "pass numbers that fit, in rows of equal length") from None
     if copy is False:
         return xp.asarray(a, dtype, copy=False)
-    given = xp.asarray(a)
+    given = xp.asarray(a, arguments.default_type(a))
     made = given if dtype is None else given.astype(dtype, copy=False)
     if made._is_scalar or (copy and made is given and _is_borrowed(given, a)):
         return xp.asarray(made, copy=True)
@@ -94,7 +94,7 @@ def array(
 @explained
 def copy(a: Operand) -> Array:
     """Returns the same elements in memory of their own."""
-    return xp.asarray(a, copy=True)
+    return asarray(a, copy=True)
 
 
 @explained

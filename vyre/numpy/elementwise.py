@@ -203,7 +203,7 @@ class ufunc:
     def accumulate(self, array: Operand, axis: int = 0) -> Array:
         """Returns the running sums, products, maxima or minima along an axis."""
         self._require("accumulate", "add", "multiply", "maximum", "minimum")
-        given = xp.asarray(array)
+        (given,) = arrays([array])
         if self.__name__ in ("add", "multiply"):
             return given.cumsum(axis) if self.__name__ == "add" else given.cumprod(axis)
         numbers = given.astype(Type.U8) if given.dtype == bool else given

@@ -11,6 +11,7 @@ from vyre.array.namespace.arguments import Axes, Shape, along, array, arrays, ax
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
 from vyre.errors import BadValue, LacksOption
+from vyre.numpy.creation import copy
 from vyre.numpy.views import atleast_1d, atleast_2d
 
 __all__ = [
@@ -143,7 +144,7 @@ def pad(
             f"pad has no mode {mode!r:.80}",
             'use "constant", "edge", "reflect", "symmetric" or "wrap"',
         )
-    padded = xp.asarray(array, copy=True)
+    padded = copy(array)
     widths, fills = (_for_each_end(each, padded.ndim) for each in (pad_width, constant_values))
     for at, (ends, values) in enumerate(zip(widths, fills, strict=True)):
         if min(ends := integers(ends, "a width")) < 0:

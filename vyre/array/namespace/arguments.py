@@ -13,6 +13,7 @@ from vyre.array.standard_ops import call_tensor_op, standard_op
 from vyre.calls.calling import queue
 from vyre.calls.host_values import Operand, host_value
 from vyre.errors import BadValue
+from vyre.ir import Type
 
 Axes: TypeAlias = int | Sequence[int] | None
 Shape: TypeAlias = int | Sequence[int]
@@ -38,16 +39,25 @@ def by_parts(function: Callable[[Array], Array], x: Array) -> Array:
     return joined
 
 
+def default_type(value: object) -> Type | None:
+    """Returns float64 for a list of no numbers, as in NumPy, where `asarray` would give int64."""
+    if isinstance(value, Array):
+        is_empty = value._weak and 0 in value._declared.shape
+    else:
+        is_empty = isinstance(value, list | tuple) and all(map(default_type, value))
+    return Type.F64 if is_empty else None
+
+
 def array(value: Operand) -> Array:
     """Returns an Array as it is, and anything else as `asarray` does."""
-    return value if type(value) is Array else asarray(value)
+    return value if type(value) is Array else asarray(value, default_type(value))
 
 
 def arrays(values: Iterable[Operand]) -> list[Array]:
     """Returns Arrays, of which the new ones are on the device of the first that was given."""
     given = [*values]
     device = next((each.device for each in given if type(each) is Array), None)
-    return [each if type(each) is Array else asarray(each, device=device) for each in given]
+    return [x if type(x) is Array else asarray(x, default_type(x), device=device) for x in given]
 
 
 def operands(*values: Operand) -> Sequence[Any]:
