@@ -91,15 +91,22 @@ def with_small_bindings(kind):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     paths = {kind: [TESTS / name for name in names] for kind, names in QUICK_ON.items()}
+    sweeps.mark_slow_cases(items)
     sweeps.mark_repetitions(items, DEVICES, paths)
     if adapter_number("lavapipe"):
         sweeps.mark_interpreted_twins([x for x in items if x.path.parent.name in OF_KERNELS])
 
 
 def pytest_collection_finish():
-    """Compiled programs are millions of small objects, which each full collection would walk."""
     gc.freeze()
     gc.set_threshold(100_000)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def short_collections():
+    """Compiled programs are millions of small objects, which each full collection would walk."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_sessionfinish():
