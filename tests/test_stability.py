@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import pickle
 import shutil
 from importlib import import_module
 from pathlib import Path
@@ -164,3 +165,15 @@ def test_a_stored_cache_file_is_read_for_its_key_and_no_other(tmp_path, monkeypa
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert cache.remembered("automata", b"stored", lambda: b"computed") == b"by version 1"
     assert cache.remembered("automata", b"other", lambda: b"computed") == b"computed"
+
+
+def test_arrays_that_the_first_release_pickled_keep_their_domains(reference, monkeypatch):
+    monkeypatch.syspath_prepend(STORED / "pack")
+    bottleneck = import_module("stored_ops").domain("bottleneck", top=100)
+    loaded = pickle.loads((STORED.with_name("pickles") / "0.1.0-domains.pickle").read_bytes())
+    for residues, widths in (loaded, pickle.loads(pickle.dumps(loaded))):
+        assert (residues * vyre.asarray(3, domain=vyre.domain("finite_field", p=7))).tolist() == [
+            2,
+            6,
+        ]
+        assert (widths + vyre.asarray(9, domain=bottleneck)).tolist() == [9, 100]
