@@ -100,6 +100,14 @@ def test_an_id_with_no_version_keeps_its_meaning_in_a_spec(tmp_path, reference, 
     assert (outcome.status, "means primitive.float.f32_lt@1 here" in outcome.err) == (0, True)
 
 
+def test_a_domain_with_no_reference_is_checked_where_it_can_be(vyre_command):
+    shutil.copytree(ROOT / "tests/stored/v1/pack/specs/domains", "specs/domains")
+    for ids, status in ((["tensor.sum", "tensor.mul"], 0), (["tensor.sum"], 2)):
+        outcome = vyre_command("check", *ids, *PACK, "--backend", "reference")
+        assert (outcome.status, "tensor.mul@1" in outcome.out) == (status, status == 0)
+        assert "tensor.sum cannot be checked in bottleneck" in outcome.err
+
+
 def test_a_packs_domain_needs_no_goldens_for_ops_that_are_newer_than_its_own(vyre_command):
     shutil.copytree(ROOT / "tests/stored/v1/pack/specs/domains", "specs/domains")
     arithmetic = {"element(x": "min(x, top)", "add(a, b": "max(a, b)", "mul(a, b": "min(a, b)"}

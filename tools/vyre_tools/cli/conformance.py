@@ -77,6 +77,7 @@ def check(
         current = [op for op in plain if not op.replaced_by]
         _check_handwritten(current or plain, library, wgsl, backend, adapter)
         return
+    ops = _checkable(ops, library)
     with common.using(backend, adapter), common.working("starting") as status:
         reports = check_ops(ops, library, status.update)
     if json:
@@ -85,6 +86,29 @@ def check(
         _print_reports(reports, library)
     if any(report["failures"] for report in reports):
         raise typer.Exit(common.FAILED_CHECK)
+
+
+def _checkable(ops: list[vyre.OpSpec], library: Library) -> list[vyre.OpSpec]:
+    """Leaves out, with a note, the ops that have no cases until their domain has a reference."""
+    waiting: dict[Path, list[vyre.OpSpec]] = {}
+    for op in (op for op in ops if op.domain and op.shaped):
+        own, standard = (_reference_path(op, each) for each in (library, STANDARD))
+        if not (own.is_file() or standard.is_file() or Subject(op, library).cases()):
+            waiting.setdefault(own, []).append(op)
+    for path, left in waiting.items():
+        names = ", ".join(dict.fromkeys(op.id for op in left))
+        problem = f"{names} cannot be checked in {path.stem}, which has no reference"
+        error = VyreError(problem, f"write {os.path.relpath(path)}")
+        if not (ops := [op for op in ops if op not in left]):
+            raise error
+        print(f"note: {error}", file=sys.stderr)
+    return ops
+
+
+def _reference_path(op: vyre.OpSpec, library: Library) -> Path:
+    """Returns where an op's reference belongs, or for an op in a domain, the domain's."""
+    parts = ("domains", op.domain.name) if op.domain else op.path.split(".")
+    return library.references.joinpath(*parts).with_suffix(".py")
 
 
 def _check_handwritten(
@@ -172,14 +196,12 @@ def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
     written = dict(each for op in ops for each in goldens.missing_files(op, library).items())
     files.write(written)
     lacking = {
-        op.domain.name if op.domain else op.label: library.references.joinpath(
-            *(("domains", op.domain.name) if op.domain else op.path.split("."))
-        )
+        op.domain.name if op.domain else op.label: _reference_path(op, library)
         for op in ops
         if find_reference(op, library) is None
     }
     for name, place in lacking.items():
-        print(f"{name} gets goldens once it has a reference, {place}.py", file=sys.stderr)
+        print(f"{name} gets goldens once it has a reference, {place}", file=sys.stderr)
     print(f"wrote {len(written)} files of goldens")
 
 
