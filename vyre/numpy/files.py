@@ -17,7 +17,7 @@ def _uploaded(read: Any) -> Any:
     return xp.asarray(read) if is_numbers else read
 
 
-class _Archive(NpzFile):  # type: ignore[type-arg]
+class _Archive(NpzFile):
     def __getitem__(self, key: str) -> Any:
         return _uploaded(super().__getitem__(key))
 
