@@ -14,12 +14,13 @@ import typer
 
 import vyre
 from tests.support.processes import capped
-from tests.support.specs import python
+from tests.support.specs import elementwise, faults, python, write
 from vyre import cache
 from vyre_conform import Library
 from vyre_conform.certification import certificate, signatures
 from vyre_conform.parity import check_goldens
 from vyre_conform.rules import rules_for
+from vyre_conform.search.sources import sources_of
 from vyre_conform.subject import Subject
 from vyre_ops._catalog import CATALOG
 from vyre_tools.cli import _app
@@ -177,3 +178,19 @@ def test_arrays_that_the_first_release_pickled_keep_their_domains(reference, mon
             6,
         ]
         assert (widths + vyre.asarray(9, domain=bottleneck)).tolist() == [9, 100]
+
+
+def test_a_pack_keeps_the_names_that_it_froze_before_vyre_took_them(tmp_path, reference):
+    specs, text = tmp_path / "specs", elementwise("a + 1", ["U32"]).replace("lab.op", "tensor.exp")
+    domain = (STORED / "pack/specs/domains/bottleneck.toml").read_text()
+    write(specs, domain.replace("bottleneck", "binary_field"), "domains/binary_field.toml")
+    found = faults(specs, text, "tensor/exp/spec.toml")
+    assert [each.id for each in found] == ["domain", "repeated-name"]
+
+    for golden in ("tensor.exp/v1/cases.json", "tensor.add/v1/binary_field-100/U32.json"):
+        write(tmp_path / "goldens", "{}", golden)
+    catalog = load_catalog(specs, CATALOG)
+    (own,) = (op for op in catalog.reachable() if op.id == "tensor.exp")
+    assert (own(1), vyre.ops.tensor.exp(0.0)) == (2, 1)
+    assert "kernel" in sources_of(own, Library.beside(specs)), "its mutants would not be checked"
+    assert vyre.asarray(200, domain=catalog.domain("binary_field", top=100)).item() == 100

@@ -56,9 +56,14 @@ class Catalog(Generic[D]):
         """The versions of an op, here or in the parent; none, if it is unknown."""
         return self._versions.get(id) or (self._parent.versions(id) if self._parent else {})
 
+    def hides(self, id: str) -> bool:
+        """Returns whether a pack has an op of its own whose id is also that of a standard op."""
+        return bool(id in self._versions and self._parent and self._parent.versions(id))
+
     def reachable(self) -> list[D]:
-        """Every op of this package, then those of its parent."""
-        return self.specs() + (self._parent.reachable() if self._parent else [])
+        """Every op of this package, then those of its parent that it does not hide."""
+        inherited = self._parent.reachable() if self._parent else []
+        return self.specs() + [op for op in inherited if not self.hides(op.id)]
 
     def add_domain(self, spec: DomainSpec) -> None:
         """Registers a domain."""

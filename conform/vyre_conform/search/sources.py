@@ -68,6 +68,7 @@ def sources_of(op: Definition, library: Library) -> dict[str, Source]:
     if library == STANDARD:
         return found
     is_standard = SPECS.joinpath(*op.id.split("."), "spec.toml").exists()
+    is_standard = is_standard and not op.home().hides(op.id)
     return {
         origin: each
         for origin, each in found.items()

@@ -25,6 +25,7 @@ from vyre.spec.formulas import OF_A_DOMAIN
 from vyre.spec.source import KernelError
 from vyre_conform.cases import specialisations
 from vyre_conform.laws.inference import complete
+from vyre_conform.library import Library
 from vyre_tools.cache_keys import fingerprint
 from vyre_tools.loader import generated, replaced
 from vyre_tools.loader.domains import FOLDER, DomainFile
@@ -175,7 +176,9 @@ def _check_place(
         problem = f"the spec of {op.id}, version {op.version}, belongs in {proper}"
         document.fault(("id",), "misplaced", problem, "move the file, or correct id and version")
         return
-    if parent and parent.versions(op.id):
+    # Goldens show that the pack had the op before a release of vyre took its id.
+    frozen = Library.beside(root).goldens.glob(f"{op.id}/v*/*.json")
+    if parent and parent.versions(op.id) and not any(frozen):
         document.fault(("id",), "repeated-name", f"{op.id} is a standard op", "use another id")
     for other in () if op.replaced_by else entries:
         if (
