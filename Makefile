@@ -66,7 +66,7 @@ $(DAWN): tests/dawn/package.json tests/dawn/package-lock.json
 		cd tests/dawn && npm ci --ignore-scripts --no-audit --no-fund || true; fi
 
 reference: $(INSTALLED)
-	$(BIN)/python -m vyre_tools.reference > docs/reference.md
+	$(BIN)/python -m vyre_tools.reference docs
 
 # Headless Chromium opens the example page. Without it that test skips, or in CI fails.
 browser:

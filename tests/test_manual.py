@@ -21,6 +21,7 @@ from vyre import ops
 from vyre_conform.library import Library
 from vyre_conform.testing import OpTests
 from vyre_tools import cli
+from vyre_tools.reference import PAGES as REFERENCES
 from vyre_tools.reference import render
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -63,9 +64,10 @@ def test_the_manuals_specs_load_and_give_their_examples(tmp_path, reference):
         )().test_keeps_to_its_spec()
 
 
-def test_the_reference_is_that_of_the_docstrings():
-    page = (ROOT / "docs/reference.md").read_text()
-    assert page == render(), "docs/reference.md is out of date. Fix: run make reference"
+@pytest.mark.parametrize("name", REFERENCES)
+def test_the_reference_is_that_of_the_docstrings(name):
+    page = (ROOT / "docs" / name).read_text()
+    assert page == render(name), f"docs/{name} is out of date. Fix: run make reference"
     assert "|  |" not in page, "a public name has no docstring"
 
 

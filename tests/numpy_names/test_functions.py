@@ -109,9 +109,7 @@ def test_each_name_is_numpys_and_takes_its_arguments_in_numpys_order():
 
 
 def test_the_manual_lists_every_name():
-    listed = {
-        *re.findall(r"\w+", (ROOT / "docs/reference.md").read_text().partition("## vyre.numpy")[2])
-    }
+    listed = {*re.findall(r"\w+", (ROOT / "docs/reference-numpy.md").read_text())}
     assert {*vyre.numpy.__all__} - listed == set()
 
 

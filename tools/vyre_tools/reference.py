@@ -6,12 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from vyre.codegen.templates import environment
 from vyre_tools import public_names
 
 _NUMPY = ("vyre.numpy", "vyre.numpy.linalg")
+PAGES = {
+    "reference.md": tuple(each for each in public_names.MODULES if each != "vyre.ir"),
+    "reference-numpy.md": _NUMPY,
+}
+"""The modules on each page. The IR's nodes have a page that is written by hand."""
 _IN_CHAPTERS = ("vyre.array.namespace", "vyre.numpy")
 """The packages whose files give the titles of chapters."""
 
@@ -29,10 +35,10 @@ class _Class(NamedTuple):
     fields: list[str]
 
 
-def render() -> str:
-    """Returns the page. The IR is left out, since its nodes have a page of their own."""
-    modules = [*map(_module, sorted({*public_names.MODULES, *_NUMPY} - {"vyre.ir"}))]
-    return environment().get_template("reference.md.j2").render(modules=modules)
+def render(page: str) -> str:
+    """Returns one of the PAGES."""
+    template = environment().get_template("reference.md.j2")
+    return template.render(modules=[*map(_module, PAGES[page])], is_numpy=PAGES[page] is _NUMPY)
 
 
 def _module(name: str) -> dict[str, Any]:
@@ -96,4 +102,5 @@ def _prose(value: Any) -> str:
 
 
 if __name__ == "__main__":
-    sys.stdout.write(render())
+    for name in PAGES:
+        Path(sys.argv[1], name).write_text(render(name), "utf-8")
