@@ -13,6 +13,7 @@ from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import BadValue, VyreError
 from vyre.ir import Type
+from vyre.ir.types import INTEGERS
 from vyre.plan.pieces import aligned, sliced
 from vyre.plan.planner import plan_of_update
 from vyre.plan.views import reach
@@ -23,7 +24,7 @@ from vyre.spec.formula_functions import Shape, broadcast
 
 
 def copied(array: Any) -> Any:
-    """Returns the same elements, in order and in memory of their own."""
+    """Returns the same elements in order, in memory of their own. With no axes, it is a scalar."""
     if array._declared.domain:
         return call_tensor_op("where", True, array, array)
     return call_tensor_op("astype", array, array._declared.type)
@@ -66,8 +67,13 @@ def converted(value: Any, type: Type, domain: Domain | None = None) -> Any:
             raise VyreError(problem, "convert the values with astype() or vyre.asarray()")
         if value._weak:
             value._defer_to_host()
-        is_ready = domain or value._declared.type is type
-        return value if is_ready else call_tensor_op("astype", value, type)
+        if domain or value._declared.type is type:
+            return value
+        if not (value._is_scalar and value._declared.type.floating and type in INTEGERS):
+            return call_tensor_op("astype", value, type)
+        if not isinstance(value._source, Storage) and (observer := current_observer.get()):
+            observer.give_up("assigns a float scalar to integers, which must hold it")
+        value = value.item()
     host = host_value(value, "the value")
     if domain or host.dtype == type.dtype:
         return host.array
@@ -123,6 +129,8 @@ def write(target: Any, value: Any, *, is_fresh: bool) -> None:
     if target._alias and target._alias.is_read_only:
         problem = "this Array is read-only, as a broadcast view or as another library's memory"
         raise BadValue(problem, "write to a .copy() of it")
+    if base._before_write:
+        base._before_write()
     if not place:
         _give_up()
     assert place
@@ -140,7 +148,7 @@ def write(target: Any, value: Any, *, is_fresh: bool) -> None:
     if 0 in shape or (value._base is base and value._place == place):
         return
     in_place = not observer and isinstance(base._source.backend, CompilingBackend)
-    is_whole = target.size == base.size and place == all_of(shape)
+    is_whole = target.size == base.size and (base.size == 1 or place == all_of(shape))
     if is_whole and not (in_place and base._is_shared):
         own = value if is_fresh else copied(value)
         base._hold((own if shape == base.shape else own.reshape(base.shape))._source)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from inspect import Parameter, Signature, signature
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,16 @@ import numpy as np
 import vyre as xp
 from vyre import Array
 from vyre.array import writing
-from vyre.array.namespace.arguments import Axes, array, arrays, axis_of, by_parts, integers, tensor
+from vyre.array.namespace.arguments import (
+    Axes,
+    array,
+    arrays,
+    axis_of,
+    by_parts,
+    copied,
+    integers,
+    tensor,
+)
 from vyre.array.namespace.running_products import running_totals
 from vyre.calls.binding import explained
 from vyre.calls.host_values import Operand
@@ -57,6 +67,7 @@ __all__ = [
     "deg2rad",
     "degrees",
     "divide",
+    "divmod",
     "equal",
     "errstate",
     "exp",
@@ -119,6 +130,10 @@ __all__ = [
     "trunc",
 ]
 
+_OPTIONS = (
+    Parameter("out", Parameter.POSITIONAL_OR_KEYWORD, default=None),
+    Parameter("where", Parameter.KEYWORD_ONLY, default=True),
+)
 _REDUCTIONS: dict[str, Callable[..., Array]] = {
     "add": xp.sum,
     "multiply": xp.prod,
@@ -129,33 +144,48 @@ _REDUCTIONS: dict[str, Callable[..., Array]] = {
 }
 
 
-class ufunc:
-    """A function of each element that takes `out`. A few also reduce and accumulate."""
+def _delivered(name: str, result: Array, out: Any, where: Operand = True) -> Array:
+    """Returns a function's result, or else `out` with the result written to it."""
+    if out is None:
+        if where is not True:
+            raise LacksOption("where= leaves the other elements undefined", "pass out= too")
+        return result
+    if not isinstance(target := out[0] if isinstance(out, tuple) else out, Array):
+        raise BadValue(f"out cannot be a {type(target).__name__}", "pass an Array")
+    if result.shape != target.shape:
+        result = xp.broadcast_to(result, target.shape).copy()
+    if where is True:
+        writing.update(target, result, name)
+    else:
+        writing.update(everywhere := target.copy(), result, name)
+        writing.update(target, xp.where(where, everywhere, target), name)
+    return target
 
-    def __init__(self, function: Callable[..., Array], operands: int = 1) -> None:
-        self._function, self.nin = function, operands
+
+class ufunc:
+    """A function of each element that takes `out` and `where`. A few also reduce and accumulate."""
+
+    def __init__(self, function: Callable[..., Array]) -> None:
+        operands = [
+            x.replace(kind=x.POSITIONAL_ONLY) for x in signature(function).parameters.values()
+        ]
+        self._function, self.nin = function, len(operands)
         self.__name__, self.__doc__ = function.__name__.lstrip("_"), function.__doc__
+        self.__signature__ = Signature([*operands, *_OPTIONS])
 
     def __repr__(self) -> str:
         return f"<vyre ufunc {self.__name__!r}>"
 
-    def __call__(self, *args: Operand, out: Any = None, **others: object) -> Array:
-        """Returns the function of the operands, and writes it to `out` if that is given."""
+    def __call__(
+        self, *args: Operand, out: Any = None, where: Operand = True, **others: object
+    ) -> Array:
+        """Returns the function of the operands, and writes it to `out`, wherever `where` holds."""
         if others or len(args) not in (self.nin, self.nin + (out is None)):
             operands = "two operands" if self.nin == 2 else "one operand"
-            problem = f"{self.__name__} takes {operands}, and no option but out"
-            raise LacksOption(
-                problem, "use astype() in place of dtype=, and where() in place of where="
-            )
+            problem = f"{self.__name__} takes {operands}, and no options but out and where"
+            raise LacksOption(problem, "use astype() in place of dtype=")
         result, out = self._function(*args[: self.nin]), (*args, out)[self.nin]
-        if out is None:
-            return result
-        if not isinstance(target := out[0] if isinstance(out, tuple) else out, Array):
-            raise BadValue(f"out cannot be a {type(target).__name__}", "pass an Array")
-        if result.shape != target.shape:
-            result = xp.broadcast_to(result, target.shape).copy()
-        writing.update(target, result, self.__name__)
-        return target
+        return _delivered(self.__name__, result, out, where)
 
     @explained
     def outer(self, A: Operand, B: Operand, /) -> Array:
@@ -173,7 +203,7 @@ class ufunc:
     def accumulate(self, array: Operand, axis: int = 0) -> Array:
         """Returns the running sums, products, maxima or minima along an axis."""
         self._require("accumulate", "add", "multiply", "maximum", "minimum")
-        given = xp.asarray(array)
+        (given,) = arrays([array])
         if self.__name__ in ("add", "multiply"):
             return given.cumsum(axis) if self.__name__ == "add" else given.cumprod(axis)
         numbers = given.astype(Type.U8) if given.dtype == bool else given
@@ -182,16 +212,17 @@ class ufunc:
 
     @explained
     def at(self, a: Array, indices: Any, b: Operand, /) -> None:
-        """Adds b to `a[indices]`, once for each time that a position is named, and exactly."""
-        self._require("at", "add")
+        """Adds b to `a[indices]` or subtracts it, exactly, each time that a position is named."""
+        self._require("at", "add", "subtract")
         if not isinstance(a, Array):
-            raise BadValue(f"add.at cannot write to a {type(a).__name__}", "pass an Array")
+            raise BadValue(f"at cannot write to a {type(a).__name__}", "pass an Array")
         added: Any = b if type(b) in (int, float) else array(b)
         if not np.can_cast(xp.result_type(a, added), a.dtype, "same_kind"):
-            problem = f"add.at would round each value to {a.dtype} before it adds"
+            problem = f"{self.__name__}.at would round each value to {a.dtype} first"
             raise BadValue(problem, "convert the values with astype() first")
         places = xp.arange(a.size, device=a.device).reshape(a.shape)[indices]
         values = xp.full(places.shape, b, dtype=a.dtype, device=a.device)
+        values = values if self.__name__ == "add" else -values
         a[...] = tensor(
             "index_add", a.reshape(-1), places.reshape(-1), values.reshape(-1), 0
         ).reshape(a.shape)
@@ -254,63 +285,63 @@ def _fmin(x1: Operand, x2: Operand) -> Array:
 abs = absolute = ufunc(xp.abs)
 acos = arccos = ufunc(xp.acos)
 acosh = arccosh = ufunc(xp.acosh)
-add = ufunc(xp.add, 2)
+add = ufunc(xp.add)
 asin = arcsin = ufunc(xp.asin)
 asinh = arcsinh = ufunc(xp.asinh)
 atan = arctan = ufunc(xp.atan)
-atan2 = arctan2 = ufunc(xp.atan2, 2)
+atan2 = arctan2 = ufunc(xp.atan2)
 atanh = arctanh = ufunc(xp.atanh)
-bitwise_and = ufunc(xp.bitwise_and, 2)
+bitwise_and = ufunc(xp.bitwise_and)
 bitwise_invert = bitwise_not = invert = ufunc(xp.bitwise_invert)
-bitwise_left_shift = left_shift = ufunc(xp.bitwise_left_shift, 2)
-bitwise_or = ufunc(xp.bitwise_or, 2)
-bitwise_right_shift = right_shift = ufunc(xp.bitwise_right_shift, 2)
-bitwise_xor = ufunc(xp.bitwise_xor, 2)
+bitwise_left_shift = left_shift = ufunc(xp.bitwise_left_shift)
+bitwise_or = ufunc(xp.bitwise_or)
+bitwise_right_shift = right_shift = ufunc(xp.bitwise_right_shift)
+bitwise_xor = ufunc(xp.bitwise_xor)
 ceil = ufunc(xp.ceil)
 conj = conjugate = ufunc(xp.conj)
-copysign = ufunc(xp.copysign, 2)
+copysign = ufunc(xp.copysign)
 cos = ufunc(xp.cos)
 cosh = ufunc(xp.cosh)
 degrees = rad2deg = ufunc(_degrees)
-divide = true_divide = ufunc(xp.divide, 2)
-equal = ufunc(xp.equal, 2)
+divide = true_divide = ufunc(xp.divide)
+equal = ufunc(xp.equal)
 exp = ufunc(xp.exp)
 exp2 = ufunc(_exp2)
 expm1 = ufunc(xp.expm1)
 fabs = ufunc(_fabs)
 floor = ufunc(xp.floor)
-floor_divide = ufunc(xp.floor_divide, 2)
-fmax = ufunc(_fmax, 2)
-fmin = ufunc(_fmin, 2)
-greater = ufunc(xp.greater, 2)
-greater_equal = ufunc(xp.greater_equal, 2)
-hypot = ufunc(xp.hypot, 2)
+floor_divide = ufunc(xp.floor_divide)
+fmax = ufunc(_fmax)
+fmin = ufunc(_fmin)
+greater = ufunc(xp.greater)
+greater_equal = ufunc(xp.greater_equal)
+hypot = ufunc(xp.hypot)
 isfinite = ufunc(xp.isfinite)
 isinf = ufunc(xp.isinf)
 isnan = ufunc(xp.isnan)
-less = ufunc(xp.less, 2)
-less_equal = ufunc(xp.less_equal, 2)
+less = ufunc(xp.less)
+less_equal = ufunc(xp.less_equal)
 log = ufunc(xp.log)
 log10 = ufunc(xp.log10)
 log1p = ufunc(xp.log1p)
 log2 = ufunc(xp.log2)
-logaddexp = ufunc(xp.logaddexp, 2)
-logical_and = ufunc(xp.logical_and, 2)
+logaddexp = ufunc(xp.logaddexp)
+logical_and = ufunc(xp.logical_and)
 logical_not = ufunc(xp.logical_not)
-logical_or = ufunc(xp.logical_or, 2)
-logical_xor = ufunc(xp.logical_xor, 2)
-matmul = ufunc(xp.matmul, 2)
-maximum = ufunc(xp.maximum, 2)
-minimum = ufunc(xp.minimum, 2)
-multiply = ufunc(xp.multiply, 2)
+logical_or = ufunc(xp.logical_or)
+logical_xor = ufunc(xp.logical_xor)
+matmul = ufunc(xp.matmul)
+maximum = ufunc(xp.maximum)
+minimum = ufunc(xp.minimum)
+multiply = ufunc(xp.multiply)
 negative = ufunc(xp.negative)
-nextafter = ufunc(xp.nextafter, 2)
-not_equal = ufunc(xp.not_equal, 2)
+nextafter = ufunc(xp.nextafter)
+not_equal = ufunc(xp.not_equal)
 positive = ufunc(xp.positive)
-pow = power = ufunc(xp.pow, 2)
+pow = power = ufunc(xp.pow)
 radians = deg2rad = ufunc(_radians)
 reciprocal = ufunc(_reciprocal)
-remainder = mod = ufunc(xp.remainder, 2)
+remainder = mod = ufunc(xp.remainder)
 rint = ufunc(_rint)
 sign = ufunc(xp.sign)
 signbit = ufunc(xp.signbit)
@@ -318,7 +349,7 @@ sin = ufunc(xp.sin)
 sinh = ufunc(xp.sinh)
 sqrt = ufunc(xp.sqrt)
 square = ufunc(xp.square)
-subtract = ufunc(xp.subtract, 2)
+subtract = ufunc(xp.subtract)
 tan = ufunc(xp.tan)
 tanh = ufunc(xp.tanh)
 trunc = ufunc(xp.trunc)
@@ -346,12 +377,20 @@ def clip(
     a: Operand,
     a_min: Operand | None = None,
     a_max: Operand | None = None,
+    out: Array | None = None,
     *,
     min: Operand | None = None,
     max: Operand | None = None,
 ) -> Array:
     """Returns each element, raised to a lower bound and then lowered to an upper one."""
-    return xp.clip(a, min if a_min is None else a_min, max if a_max is None else a_max)
+    clipped = xp.clip(a, min if a_min is None else a_min, max if a_max is None else a_max)
+    return _delivered("clip", clipped, out)
+
+
+@explained
+def divmod(x1: Operand, x2: Operand, /) -> tuple[Array, Array]:
+    """Returns `floor_divide` and `remainder` of two operands."""
+    return xp.floor_divide(x1, x2), xp.remainder(x1, x2)
 
 
 @explained
@@ -360,7 +399,7 @@ def nan_to_num(
 ) -> Array:
     """Returns x with a number for each NaN and infinity, by default 0 and the type's extremes."""
     if not (given := array(x))._declared.type.part.floating:
-        return given.copy()
+        return copied(given)
     most = xp.finfo(given).max
     high, low = most if posinf is None else posinf, -most if neginf is None else neginf
 
