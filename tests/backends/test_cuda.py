@@ -16,7 +16,9 @@ from tests.support.specs import elementwise, load, python
 from vyre import ops
 from vyre.codegen import cuda
 from vyre.frontend.settings import variants_for
+from vyre.ir.sealed import with_one_pass
 from vyre.ir.types import FLOATS, SCALARS
+from vyre.spec.domains import over
 from vyre_conform.cases import specialisations
 from vyre_conform.cases.domains import with_domains
 from vyre_conform.parity import sampled_settings
@@ -31,6 +33,13 @@ ELF = b"\x7fELF"
 
 def image(program, target="sm_90"):
     return compiler.compiled(program.name, cuda.lower(program).text, target)
+
+
+def test_an_elimination_modulo_a_prime_of_32_bits_compiles():
+    """NVRTC never finished a pass that folded one total 32 times."""
+    op = over(ops.get("tensor.rank"), vyre.domain("finite_field", p=2**32 - 5))
+    program = with_one_pass(op.program(variant="wide_panels"), "reduce_pivot_rows")
+    assert image(program).startswith(ELF)
 
 
 @pytest.mark.slow_for("collection.sort")

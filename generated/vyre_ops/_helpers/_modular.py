@@ -46,6 +46,9 @@ def dot(total, xs, ys):
         total += mul_wide(xs[k], ys[k])
         if (k + 1) % BURST == 0 or k + 1 == len(xs):
             total = mul_wide(U32(total >> 32), WRAP) + U64(U32(total))
+        # NVRTC's time doubles with each fold in a row, but it does not look through a reduction.
+        if (k + 1) % (8 * BURST) == 0 and k + 1 < len(xs):
+            total = U64(residue(total))
     return total
 
 def from_sum(total):
