@@ -1,14 +1,16 @@
 """The composition theorems: fusing a chain, or rewriting it by a law, keeps its result."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 import vyre
+from vyre.errors import VyreError
 from vyre.ir.floats import is_float
+from vyre.ir.types import Lanes
 from vyre.spec.definition import Definition, Law, Setting
-from vyre_conform.cases import input_types, witnesses
+from vyre_conform.cases import Case, input_types, parameter_sets, witnesses
 from vyre_conform.laws.formulas import function
 
 _Chain = Callable[..., Any]
@@ -26,7 +28,10 @@ def broken_theorems(op: Definition, settings: Mapping[str, Setting]) -> list[str
     if unshaped or not fuses:
         return []
     types, f = input_types(op, settings), function(op, settings)
-    args = [vyre.asarray(column) for column in witnesses.operands(types, 1000, op.boundary_values)]
+    columns = witnesses.operands(types, 1000, op.boundary_values)
+    if not _takes(op, settings, columns):
+        return []
+    args = [*map(vyre.asarray, columns)]
 
     def around(middle: _Chain) -> _Chain:
         def chain(first: vyre.Array, *rest: vyre.Array) -> vyre.Array:
@@ -46,8 +51,19 @@ def broken_theorems(op: Definition, settings: Mapping[str, Setting]) -> list[str
     ]
 
 
+def _takes(op: Definition, settings: Mapping[str, Setting], columns: Sequence[Lanes]) -> bool:
+    """Returns whether the op's layout accepts flat operands, as a determinant's does not."""
+    case = Case(settings, (), parameter_sets(op)[0], tuple(each.shape for each in columns))
+    try:
+        return not op.shaped or bool(case.result_shapes(op))
+    except VyreError:
+        return False
+
+
 def _changed(array: vyre.Array) -> vyre.Array:
     """Applies some ops to fuse with. For floats, they are ones that a driver might contract."""
+    if array.dtype.kind == "c":
+        return array * 0.1 + 0.7
     if is_float(array.dtype):
         return (array.astype("float32") * 0.1 + 0.7).astype(array.dtype)
     return ~array.astype(array.dtype)
