@@ -66,7 +66,7 @@ def test_seeded_weights_give_one_hash(kind):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", [x if x == "cpu" else slow(x) for x in DEVICES])
+@pytest.mark.parametrize("kind", DEVICES)
 def test_distilgpt2_gives_one_hash_and_the_tokens_of_transformers(kind):
     with vyre.use(open_backend(kind)):
         model, tokenizer = loaded(EXAMPLE, "distilbert/distilgpt2")

@@ -27,6 +27,7 @@ def test_the_secret_sharing_example_gives_the_product(lavapipe):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_the_dataflow_example_finds_tainted_imports_in_the_standard_library(lavapipe):
     done = python(ROOT / "examples/tainted_imports.py")
     assert "asyncio reaches subprocess in 1\n" in done.stdout, done.stderr

@@ -63,12 +63,18 @@ def test_the_public_api_is_the_listed_one():
     assert [*listing()] == LISTING.read_text().splitlines()
 
 
-def test_a_stored_pack_runs_as_generated_and_its_specs_still_pass(tmp_path):
+def test_a_stored_pack_runs_as_generated(tmp_path):
     pack = shutil.copytree(STORED / "pack", tmp_path / "pack")
     environment = os.environ | {"VYRE_BACKEND": "reference"}
     tested = python("-m", "pytest", "-q", "stored_ops", cwd=pack, env=environment)
     assert "3 passed" in tested.stdout, tested.stdout
-    checked = capped("check", "--specs", "specs", "lab.mix", "lab.pairs", cwd=pack)
+
+
+@pytest.mark.slow_for("lab.pairs")
+@pytest.mark.parametrize("id", ["lab.mix", "lab.pairs"])
+def test_the_specs_of_a_stored_pack_still_pass(tmp_path, id):
+    pack = shutil.copytree(STORED / "pack", tmp_path / "pack")
+    checked = capped("check", "--specs", "specs", id, cwd=pack)
     assert checked.returncode == 0, checked.stderr
 
 

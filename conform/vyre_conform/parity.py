@@ -128,11 +128,13 @@ def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
     forms = _forms(backend, op, default)
     variants = [each for each in forms if not each.size and not _is_repeated(op, each.variant)]
     sizes = [each for each in forms if each.size and not each.variant]
-    lengths = (*_SHORT_LENGTHS, 3, 4095, *[max(LENGTHS)] * bool(op.window or op.staged))
+    has_windows = bool(op.window or op.staged)
+    lengths = (*_SHORT_LENGTHS, 3, 4095, *[max(LENGTHS)] * has_windows)
+    own = [each for each in variants if not each.elsewhere]
     is_light = cases.is_map(op) and {*cases.input_types(op, other)} <= {*INTEGERS}
     resized = _pick(op, sizes or forms[:1])._replace(elsewhere=None if is_light else "reference")
     trials = [
-        _Trial(default, [each for each in variants if not each.elsewhere], lengths),
+        _Trial(default, own, lengths, through_runtime=has_windows or op.elementwise),
         _Trial(other, [resized], _SHORT_LENGTHS, through_runtime=False),
     ]
     for form in (each for each in variants if each.elsewhere):

@@ -67,11 +67,12 @@ def long_calls():
     return product.tobytes(), shares.tobytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
         *({"threads": count} for count in (1, 2, 7)),
-        *(slow({"level": level}) for level in machine.levels()),
+        *({"level": level} for level in machine.levels()),
     ],
     ids=str,
 )

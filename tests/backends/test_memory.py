@@ -9,7 +9,6 @@ import pytest
 import vyre
 from tests.conftest import adapter_number, open_backend
 from tests.support.specs import ROOT, python
-from tests.support.sweeps import slow
 
 
 def pressed(kind, *args):
@@ -25,7 +24,7 @@ def pressed(kind, *args):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("calls", [4000, slow(100_000)])
+@pytest.mark.parametrize("calls", [4000, 100_000])
 def test_mixed_calls_hold_memory_level(calls):
     levels = [*map(int, pressed("lavapipe", "soak", calls))]
     assert len(levels) == 10

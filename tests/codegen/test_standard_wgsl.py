@@ -84,7 +84,8 @@ def test_dawn_accepts_random_programs(count):
     assert complaints(standard_forms(programs)) == {}
 
 
-@pytest.mark.parametrize("count", [60, slow(1000)])
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [60, 1000])
 def test_dawn_accepts_random_control_flow_around_barriers(count):
     programs = {seed: random_control_flow(random.Random(seed)).program for seed in range(count)}
     shaders = standard_forms(programs)

@@ -104,6 +104,7 @@ y[global_id] = U32(total >> 16)"""
         same(op(x), np.repeat(totals >> 16, size).astype(np.uint32))
 
 
+@pytest.mark.slow_for("opengl")
 @pytest.mark.parametrize("count", [5, pytest.param(150, marks=pytest.mark.slow)])
 def test_random_control_flow_gives_the_results_of_the_interpreter(device, count):
     for seed in range(count):

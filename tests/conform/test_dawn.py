@@ -71,6 +71,7 @@ def test_dawn_gives_a_sample_of_the_goldens(dawn, name, settings):
     assert parity.goldens
 
 
+@pytest.mark.slow
 def test_dawn_runs_fused_views_and_pages_in_slices(dawn, monkeypatch):
     monkeypatch.setattr(dawn, "limits", replace(WEBGPU_DEFAULTS, binding_bytes=1 << 16))
     monkeypatch.setattr(dawn, "pace", Pace(1 << 16))

@@ -66,6 +66,7 @@ def test_the_cases_that_broke_other_tools(backend):
     assert rows(b"") == rows(b"", "a") == rows(b"a") == []
 
 
+@pytest.mark.slow
 def test_a_million_overlapping_matches(lavapipe):
     matcher, data = Matcher(["aa"]), b"a" * 1_000_002
     assert np.array_equal(matcher.find(data, overlapping=True)[:, 1], np.arange(1_000_001))
@@ -132,6 +133,7 @@ def test_random_regexes_on_records(patterns, records):
             )
 
 
+@pytest.mark.slow
 @examples(25)
 @given(
     st.lists(

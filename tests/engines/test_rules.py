@@ -8,7 +8,6 @@ import yara
 
 import vyre
 from tests.support.specs import write
-from tests.support.sweeps import slow
 from vyre.engines import RuleSet, scan_files
 from vyre.engines.regex.text import FILE_WINDOW
 from vyre.engines.rules import rule_set
@@ -196,7 +195,7 @@ def test_matches_that_are_too_many_to_keep_are_found_again(tmp_path, lavapipe, m
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("count", [200, slow(900)])
+@pytest.mark.parametrize("count", [200, 900])
 def test_many_rules_and_many_patterns(tmp_path, lavapipe, count):
     wide = rule(
         "\n".join(f"p{k} = {{ text = '<{k}>' }}" for k in range(300)), "condition = 'n_of(2)'"

@@ -42,7 +42,7 @@ def decompress(block, sizes, offsets):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("scale", "backend"), [(0.004, "reference"), slow(0.15, "cpu")])
+@pytest.mark.parametrize(("scale", "backend"), [(0.004, "reference"), (0.15, "cpu")])
 def test_a_transformer_block(agree, scale, backend):
     *weights, x, places = next(transformers.tasks(scale)).operands()
     with xp.use(backend):
@@ -57,7 +57,8 @@ def test_a_sort(agree, count):
     agree("cpu" if count > 3000 else "reference", sort=case(xp.sort, x, also=[(x % 5,)]))
 
 
-@pytest.mark.parametrize(("size", "backend"), [(600, "reference"), slow(1_000_000, "cpu")])
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "backend"), [(600, "reference"), (1_000_000, "cpu")])
 def test_an_lz4_batch_of_any_length(agree, size, backend):
     text = mixed(size)
     block, sizes, offsets = example = lz4_batch([text, text[:90], b""])

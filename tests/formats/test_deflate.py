@@ -104,6 +104,7 @@ def test_more_streams_than_are_read_at_a_time():
         decompress_all([*map(deflated, contents)], contents)
 
 
+@pytest.mark.slow_for("lavapipe")
 def test_every_field_of_a_gzip_header(device):
     fields = [*product((None, b"", b"ex\0ra"), (None, b"name"), (None, b""), (False, True))]
     fields.append((bytes(65_535), b"n" * 3000, b"c" * 3000, True))

@@ -155,6 +155,7 @@ def test_a_dictionary_is_needed_only_by_a_frame_that_uses_it(reference, linked):
         vyre.formats.lz4(naming_a_dictionary([raw(words)[:-1]], linked))
 
 
+@pytest.mark.slow_for("True")
 @pytest.mark.parametrize("store_size", [False, True])
 def test_max_size_is_checked_before_anything_is_decompressed(reference, monkeypatch, store_size):
     frame = lz4.frame.compress(bytes(70_000), store_size=store_size, block_linked=False)

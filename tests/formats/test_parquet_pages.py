@@ -30,6 +30,7 @@ def written(path, codecs, **options):
     return path.read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
 @pytest.mark.parametrize("dictionary", [False, True])
 def test_every_codec_gives_the_digests_of_the_uncompressed_pages(tmp_path, version, dictionary):

@@ -30,6 +30,7 @@ def test_blocks_of_every_kind(backend):
     decompress_all([*samples(), mixed(30_000)])
 
 
+@pytest.mark.slow
 def test_a_block_with_more_sequences_than_a_loop_has_trips(device):
     contents = mixed(2 << 20) + bytes(1 << 20)
     assert ops.compression.snappy(raw(contents), len(contents)) == contents

@@ -61,6 +61,7 @@ def decompressed(record, size):
     return ops.compression.zstd(record, size, offsets=[0, len(record)])[0]
 
 
+@pytest.mark.slow_for("lavapipe")
 def test_concatenated_and_skippable_frames(backend):
     assert vyre.formats.zstd(SKIPPABLE + FIVE + SKIPPABLE + CHECKED) == b"x" * 5 + TEXT
     assert decompressed(SKIPPABLE + CHECKED + FIVE + SKIPPABLE, 3005) == TEXT + b"x" * 5

@@ -70,6 +70,7 @@ def test_escapes(backend):
     assert decode.url(b"%%41+%4") == b"%A+%4"
 
 
+@pytest.mark.slow
 def test_a_batch_names_its_bad_record_or_masks_it(backend):
     data, offsets = batch([b"QQ==", b"", b"QU*D", b"Qg", b"Q"])
     with pytest.raises(vyre.DataError, match="offset 2 of record 2") as caught:

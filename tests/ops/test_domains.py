@@ -42,6 +42,7 @@ def test_residues_are_pythons(backend, domain, modulus, pairs, power):
     equal(T.prod(x[:5]), a[:5].prod() % modulus, domain)
 
 
+@pytest.mark.slow_for("2", "65521")
 @pytest.mark.parametrize("p", PRIMES)
 def test_a_field_is_that_of_galois(backend, p):
     field, domain = galois.GF(p, compile="python-calculate"), vyre.domain("finite_field", p=p)

@@ -63,16 +63,17 @@ def check_integers(multiply, operands, dtype):
         same(multiply(a, b, dtype), a.astype(dtype) @ b.astype(dtype))
 
 
+@pytest.mark.slow_for("portable")
 @pytest.mark.parametrize(("operands", "dtype"), [("i1", "i4"), slow("u1", "u1"), slow("u1", "i8")])
 def test_ragged_bytes_are_one_plane(in_planes, operands, dtype):
     check_integers(in_planes, operands, dtype)
 
 
-@pytest.mark.slow_for("i2")
+@pytest.mark.slow
 @on_tensor_cores
 @pytest.mark.parametrize(
     ("operands", "dtype"),
-    [("i4", "i4"), ("i2", "i8"), *(slow(*x.split()) for x in ("u2 u2", "u4 u8", "i2 u4", "i8 i8"))],
+    [x.split() for x in ("i4 i4", "i2 i8", "u2 u2", "u4 u8", "i2 u4", "i8 i8")],
 )
 def test_ragged_integers_are_several(in_planes, operands, dtype):
     check_integers(in_planes, operands, dtype)
@@ -90,11 +91,11 @@ def test_ragged_residues_equal_flints(in_planes, p):
 @pytest.mark.parametrize(
     ("value", "dtype", "p"),
     [
-        slow(np.int8(-128), "i8", None),
+        (np.int8(-128), "i8", None),
         (np.uint64(2**64 - 60), "u8", 2**64 - 59),
-        slow(np.uint8(255), "u8", None),
-        slow(np.uint32(2**32 - 1), "u8", None),
-        slow(np.uint32(2**32 - 6), "u4", 2**32 - 5),
+        (np.uint8(255), "u8", None),
+        (np.uint32(2**32 - 1), "u8", None),
+        (np.uint32(2**32 - 6), "u4", 2**32 - 5),
     ],
 )
 def test_the_longest_span_of_the_greatest_factors_is_exact(in_planes, value, dtype, p):
@@ -124,6 +125,7 @@ def test_an_inner_axis_of_a_million_overflows_no_total(device, p):
     same((x @ x.T).numpy()[:2, :2], by_flint(a[:2], a[:2].T, p))
 
 
+@pytest.mark.slow_for("u1")
 @pytest.mark.sampled
 @pytest.mark.parametrize(("operands", "dtype"), [("i1", "i1"), ("u1", "i4"), ("i2", "i8")])
 def test_a_dtype_is_numpys(backend, operands, dtype):

@@ -47,6 +47,7 @@ def test_a_sum_of_doubles_is_rounded_once(backend, values, total):
     same_bits(C.reduce(vyre.asarray(np.float64(values))), np.float64(total))
 
 
+@pytest.mark.slow
 def test_sums_of_doubles_along_an_axis_and_across_windows(windowed):
     x = cancelling(20_000)
     rows = np.stack([cancelling(3000), cancelling(3000)[::-1] * 3, np.ones(3000)])

@@ -79,6 +79,7 @@ def test_a_sum_of_a_hundred_million_values_in_any_order(device):
         assert reduce(order) == nearest(exact)
 
 
+@pytest.mark.slow_for("True")
 @pytest.mark.parametrize("exclusive", [False, True])
 def test_a_scan_as_trees_adds_in_one_order_whatever_the_windows(windowed, exclusive):
     for count in (*around(16, 4096, 16_384), 300_001):

@@ -41,6 +41,7 @@ def test_the_cases_that_drivers_get_wrong(backend):
     same_bits(-nan, from_bits(0x7F812345))
 
 
+@pytest.mark.slow_for("opengl")
 def test_every_op_on_random_bits_ties_and_specials(backend):
     for spec in SPECS:
         count = 5000 if spec.id.endswith("fma") or spec.variants else 100_000

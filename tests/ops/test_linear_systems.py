@@ -78,6 +78,7 @@ def check_a_square(p, a):
             result.numpy()
 
 
+@pytest.mark.slow_for("2")
 @pytest.mark.parametrize("p", [P, 2, *map(slow, (3, 2**31 - 1, 2**32 - 5, GOLDILOCKS, 2**64 - 59))])
 def test_every_kind_of_square_around_a_panel_and_a_block(cpu, p):
     for side in (0, 1, 2, 5, 15, 16, 17, 33, 70, 258):
@@ -90,7 +91,7 @@ def test_every_kind_of_square_around_a_panel_and_a_block(cpu, p):
     ("p", "sides"),
     [
         (P, (3, 31, 32, 33, 67)),
-        *(slow(p, (7, 64, 65, 255, 256, 257, 513)) for p in (P, 2, 251, GOLDILOCKS)),
+        *((p, (7, 64, 65, 255, 256, 257, 513)) for p in (P, 2, 251, GOLDILOCKS)),
     ],
 )
 def test_every_kind_of_square_on_a_device(device, p, sides):
@@ -99,7 +100,8 @@ def test_every_kind_of_square_on_a_device(device, p, sides):
             check_a_square(p, a)
 
 
-@pytest.mark.parametrize("p", [2, slow(P), slow(GOLDILOCKS)])
+@pytest.mark.slow
+@pytest.mark.parametrize("p", [2, P, GOLDILOCKS])
 def test_a_matrix_of_several_blocks(cpu, p):
     lower, upper = np.tril(residues(p, 771, 771), -1), np.triu(residues(p, 771, 771, seed=1), 1)
     ones = np.eye(771, dtype=np.uint64)
@@ -136,7 +138,8 @@ def test_the_only_pivot_may_be_in_the_last_of_many_rows(device):
     assert T.rank(vyre.asarray(a, domain=FIELD)).item() == 2
 
 
-@pytest.mark.parametrize("polynomial", [0x11D, *map(slow, (0x1100B, 0x10000008D, 2**64 + 27))])
+@pytest.mark.slow
+@pytest.mark.parametrize("polynomial", [0x11D, 0x1100B, 0x10000008D, 2**64 + 27])
 def test_binary_fields_equal_galois(cpu, polynomial):
     degree = polynomial.bit_length() - 1
     options = {"primitive_element": 2, "verify": False, "compile": "python-calculate"}
@@ -174,6 +177,7 @@ def test_stacks_broadcast_as_in_numpy(cpu, side, stack, other):
     assert (T.det(a) * T.det(T.inv(a)) == 1).all()
 
 
+@pytest.mark.slow_for("40")
 @pytest.mark.parametrize("side", [1, 3, 10, 40])
 def test_a_long_stack_names_its_first_singular_matrix(device, side):
     a = residues(P, 3, 3000 // side**2 + 1, side, side)
@@ -284,6 +288,7 @@ mul = ["Commutative", "Associative", "DistributiveOver", "ZeroProduct"]
 """
 
 
+@pytest.mark.slow
 def test_the_field_of_a_pack_may_hold_its_elements_in_its_own_way(reference, tmp_path):
     write(tmp_path, TRIPLED, "domains/tripled.toml")
     domain = load_catalog(tmp_path, CATALOG).domain("tripled")
@@ -311,6 +316,7 @@ def test_the_harness_has_matrices_of_both_kinds_in_several_blocks(domain):
         assert {isinstance(each, Refused) for each in outcomes} == {False, True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", [T.det, T.rank])
 def test_a_stack_past_one_binding_is_taken_in_parts(function):
     a = np.random.default_rng(0).integers(0, 2, (9, 250, 6, 6), np.uint32)

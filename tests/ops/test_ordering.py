@@ -6,7 +6,6 @@ import pytest
 import vyre
 from tests.conftest import SMALL_BINDING
 from tests.support.arrays import around, random_array, same
-from tests.support.sweeps import slow
 from vyre import ops
 
 collection = ops.collection
@@ -35,7 +34,7 @@ def test_sizes_around_a_tile(device, size):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("dtype", [slow(np.uint32), slow(np.int32), np.int64])
+@pytest.mark.parametrize("dtype", [np.uint32, np.int32, np.int64])
 def test_the_ranked_sort_of_tiles_with_few_runs_and_with_many(lavapipe, dtype):
     type = vyre.ir.types.type_of(np.dtype(dtype))
     program = ops.get("collection.sort").program(variant="ranked", T=type, FEW_COLUMNS=3)
@@ -65,6 +64,7 @@ def test_the_ranked_sort_skips_only_the_digits_in_which_all_keys_agree(lavapipe,
             same(np.frombuffer(order, np.int64), np.argsort(x, kind="stable"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("twins", [[], [0, 1 << 31], [0x7FC00000, 0xFFC00001, 0x7F800002]])
 def test_the_ranked_sort_keeps_the_order_of_zeros_and_of_nans(lavapipe, twins):
     bits = random_array(np.uint32, 5003) & np.uint32(0xBFFFFFFF)

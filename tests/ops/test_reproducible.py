@@ -68,6 +68,7 @@ def test_prefixes_and_products_are_the_same_in_windows(windowed):
     assert T.prod(x.astype(np.float64)) == expected[1]
 
 
+@pytest.mark.slow
 def test_a_constant_row_normalises_to_zero(backend):
     for shape, axis in (((2, 768), 1), ((768, 2), 0)):
         x = np.full(shape, 123456.7, f32)

@@ -60,10 +60,8 @@ def hard_rows(extent):
     return x
 
 
-@pytest.mark.slow_for("layer_norm")
-@pytest.mark.parametrize(
-    "kind", [pytest.param(x, marks=[slow] * (x != "32 a lane")) for x in EXTENTS]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", EXTENTS)
 @pytest.mark.parametrize("name", OPS)
 def test_rows_of_each_length(name, kind):
     for extent in EXTENTS[kind]:
@@ -96,6 +94,7 @@ def test_a_tiny_term_breaks_the_tie_of_a_sum():
     check("softmax", x)
 
 
+@pytest.mark.slow
 def test_a_tiny_element_breaks_the_tie_of_a_mean():
     x = np.zeros((200, 130), "f")
     x[:, 5], x[:, 77] = 130, 130 * 2.0**-24 * (2 * np.arange(200) + 1)

@@ -128,6 +128,7 @@ def test_nonzero(backend, x):
     same(T.nonzero(x % 3), np.array(np.nonzero(x % 3)))
 
 
+@pytest.mark.slow
 @few
 @given(tensors(INTEGERS, shapes()), st.booleans(), st.data())
 def test_reductions_of_integers(backend, x, keepdims, data):

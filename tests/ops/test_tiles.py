@@ -46,6 +46,7 @@ def check(name, variant, arrays, named, forced=(), on="cpu"):
     assert (result,) == cases.expect(op, find_reference(op, STANDARD), case)
 
 
+@pytest.mark.slow_for("2")
 @pytest.mark.parametrize(
     "tiling", [pytest.param(k, marks=[pytest.mark.slow] * (k > 2)) for k in range(1, 7)]
 )

@@ -127,6 +127,7 @@ def test_a_factor_past_the_loop_limit_is_transformed(device):
     assert_evaluates(residues(GOLDILOCKS, 65537), GOLDILOCKS)
 
 
+@pytest.mark.slow
 def test_views_and_empty_stacks_are_transformed(cpu):
     x = residues(BABY_BEAR, 96, 64)
     assert_evaluates(x.T[:3], BABY_BEAR)
@@ -185,15 +186,14 @@ def test_a_product_of_polynomials_is_that_of_flint(device, p):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "p", [7681, slow(2**31 - 1), slow(2), slow(65537), slow(2**64 - 59), slow(OF_62_BITS)]
-)
+@pytest.mark.parametrize("p", [7681, 2**31 - 1, 2, 65537, 2**64 - 59, OF_62_BITS])
 def test_a_field_needs_no_root_to_multiply_long_polynomials(cpu, p):
     for left, right in [(100, 120), (700, 30_001), (40_000, 39_999)]:
         assert_multiplies(residues(p, 2, left), residues(p, 2, right), p)
 
 
-@pytest.mark.parametrize("dtype", [np.int64, slow(np.int8), slow(np.uint16), slow(np.int32)])
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", [np.int64, np.int8, np.uint16, np.int32])
 def test_integers_convolve_as_in_numpy(cpu, dtype):
     for left, right in [(3, 9), (600, 5000), (2000, 1999)]:
         a, b = random_array(dtype, left), random_array(dtype, right)

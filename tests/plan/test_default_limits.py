@@ -53,6 +53,7 @@ def demand(form):
     return max((each.size for each in types), default=0), form[1].get(BATCHED, False)
 
 
+@pytest.mark.slow
 def test_each_op_fits_in_its_most_demanding_settings():
     """An elementwise op has no workgroup memory, and its pass can always be packed."""
     assert all(min(op.sizes_of(None)) <= WEBGPU_DEFAULTS.workgroup_size for op in OPS)

@@ -85,6 +85,7 @@ def test_a_scan_prints_what_one_process_does(client, tree, vyre_command):
         assert vyre_command(*SCAN, *output, "--scheduler", client.scheduler.address) == alone
 
 
+@pytest.mark.slow
 def test_a_scan_survives_a_killed_worker_and_files_that_workers_do_not_see(
     client, kill, tree, reference
 ):
@@ -150,6 +151,7 @@ def test_a_certificate_names_each_adapter_and_credits_it_with_what_it_ran(client
     assert "of the ops" in certificate.to_text(made)
 
 
+@pytest.mark.slow
 def test_what_an_adapter_did_is_done_again_if_it_leaves_before_its_invariants(client, kill):
     def progress(label):
         if label == "invariants" and not before:

@@ -9,7 +9,6 @@ import pytest
 
 from tests.support.repositories import edit, git
 from tests.support.specs import elementwise, one_pass, python, write
-from tests.support.sweeps import slow
 from vyre import ops
 
 PACK = ("--specs", "specs")
@@ -280,9 +279,8 @@ def test_a_record_of_proofs_holds_only_for_its_kernel(pack):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ids", ["primitive.*", slow("*")])
-def test_all_that_the_standard_specs_record_as_proved_is_proved(ids):
-    assert python("-m", "vyre_tools", "prove", "--check", ids).stdout == "up to date\n"
+def test_all_that_the_standard_specs_record_as_proved_is_proved():
+    assert python("-m", "vyre_tools", "prove", "--check", "*").stdout == "up to date\n"
 
 
 @pytest.mark.slow

@@ -59,6 +59,7 @@ def test_a_false_law_or_another_fault_is_reported_at_its_line(tmp_path, old, new
     assert caught.value.faults[0].at.line == line
 
 
+@pytest.mark.slow
 def test_a_pack_exports_it_and_the_matrix_grows(tmp_path, vyre_command):
     write(tmp_path / "specs", BOTTLENECK, FILE)
     assert vyre_command("generate", "--specs", "specs", "--out", "my_ops").status == 0

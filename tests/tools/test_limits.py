@@ -72,7 +72,13 @@ CASES = {
 }
 
 
-@pytest.mark.slow_for("unrolls to over 100,000", "'k100' is not a key", "this is not a finding")
+@pytest.mark.slow_for(
+    "unrolls to over 100,000",
+    "'k100' is not a key",
+    "this is not a finding",
+    "is not a certificate",
+    "'nope' is not defined",
+)
 @pytest.mark.parametrize("words", CASES)
 def test_past_a_limit_comes_a_refusal(tmp_path, words):
     command, files = CASES[words]()

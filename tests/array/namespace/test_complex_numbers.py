@@ -70,6 +70,7 @@ def test_no_step_of_a_function_overflows_or_cancels():
     assert complex(vyre.exp(710 + 1e-300j)).imag == pytest.approx(223399476.6161711)
 
 
+@pytest.mark.slow_for("values0", "values1")
 @pytest.mark.parametrize(
     "values", [[1e200 + 1e-200j, 2, 1j], [1e300j, 1e300j, 1e-300, 1e-300], [3 + 4j, 3 - 4j, 0, 5j]]
 )

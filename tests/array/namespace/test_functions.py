@@ -105,7 +105,7 @@ ALONG_AXES = {
 }
 
 
-@pytest.mark.slow_for("cumulative_prod")
+@pytest.mark.slow_for("cumulative_prod", "cumulative_sum")
 @pytest.mark.parametrize("name", ALONG_AXES)
 @settings(max_examples=5)
 @given(
@@ -145,6 +145,7 @@ def test_each_running_sum_of_a_line_is_exact():
     assert vyre.cumulative_sum(lines, axis=1).tolist() == [[1e30, 1e30, 1], [1, 3, 6]]
 
 
+@pytest.mark.slow
 def test_a_running_product_overflows_only_where_its_value_does():
     assert vyre.cumulative_prod(vyre.arange(40, dtype="float32")).tolist() == [0] * 40
     swings = np.tile([1e-300, 1e300, 1e300, 1e-300], 300)

@@ -48,6 +48,7 @@ def test_a_wrong_result_loses_every_level_and_can_be_reproduced(backend, size):
     )
 
 
+@pytest.mark.slow_for("Flaky", "OnLongInputs")
 @pytest.mark.parametrize(
     ("backend", "level", "invariant"),
     [
@@ -86,6 +87,7 @@ def test_an_unsupported_op_is_listed_and_a_fast_run_claims_nothing():
     assert "FAILED" not in text
 
 
+@pytest.mark.slow_for("Leaking")
 @pytest.mark.parametrize(
     ("backend", "invariant"), [(faulty.Leaking, "I10"), (faulty.DecliningThenWrong, "I5")]
 )

@@ -8,7 +8,7 @@ from vyre.engines.regex import results, search
 from vyre_conform.certification.engines import ENGINES
 
 
-@pytest.mark.slow_for("E1")
+@pytest.mark.slow_for("E1", "E2")
 @pytest.mark.parametrize("id", ENGINES)
 def test_an_engine_is_held_to_the_results_of_its_ops(lavapipe, monkeypatch, id):
     _, uses, holds = ENGINES[id]

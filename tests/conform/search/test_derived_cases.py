@@ -206,6 +206,7 @@ def test_a_bug_is_found_and_shrunk(mismatches, spec, reference, words):
     assert words in message
 
 
+@pytest.mark.slow_for("a long input")
 @pytest.mark.parametrize(("spec", "reference", "words"), SCREENED.values(), ids=SCREENED)
 def test_the_screening_finds_what_the_sweeps_leave(subject_of, monkeypatch, spec, reference, words):
     monkeypatch.setattr(screening, "process_time", lambda: 0)
