@@ -22,9 +22,9 @@ SPEC = CATALOG.add(
         proofs=(
             "bd49d4fa176b3079", "b125a897250dc101", "9e38cfd9d84b1cc1", "154a8cec2218699c",
             "f944e0ad389949b2", "f383534e23bd22ea", "692ebb3bf1addadb", "540b9450d15ee50f",
-            "c28865ab2898c083", "ef5e29fd510821c9", "5f857f09e3f8bb18", "a8e6d378e0abe4e2",
-            "59d88a45ef2fafc6", "8dbcc30283cbf9f9", "8e3df9cb7e74514c", "0879e32effb8c895",
-            "83e649a52dac6994", "64b5cb36df41b958", "0f1233b1afa09e75",
+            "c28865ab2898c083", "ef5e29fd510821c9", "20f809c2a131c85f", "726232ceafa04cf2",
+            "120ef7783dbd60a5", "3fea564cdda86f5f", "55ac64a6e8e01fa5", "b54b00a6b3caca75",
+            "3a548a3a0a179b85", "6a5042dbe4b14b79", "dcb9dc5d6d3a5473",
         ),
         examples=(
             Example(inputs=((7, -7, 7), (2, 2, 0)), output=(3, -4, 0)),

@@ -50,6 +50,14 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="A",
         laws=(Law(name="Commutative"), Law(name="Associative"), Law(name="Idempotent")),
+        proofs=(
+            "c783b55286f627a0", "57461d715ed598db", "e6f5c8601eb2eb05", "4c82c6ebfcd5c852",
+            "1d66eebc559f896d", "ad271b5b6a46fb04", "9eac2c77784599a3", "77ca2aa014cb8a28",
+            "deab3c3e71e9a26b", "60634fdc14d6eac3", "275a810fe4a11dd3", "c4b2de04ab91b893",
+            "723eb8867308f465", "b5f598cf276a65cb", "80859ad07f0feb00", "59c6e883653b214f",
+            "b20e4ff26b34e9e4", "1dc4d9a2ebb45c9e", "d943e55df5705a37", "f52ab53c98f55fee",
+            "4379939655455283", "68cbf0834366850c", "90e49a1e380a46bb", "6fcd921857e2c4ca",
+        ),
         examples=(Example(inputs=((1, 2), (3, -4)), output=(3, 2)),),
         types={
             "T": (

@@ -50,6 +50,14 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="A",
         laws=(Law(name="Commutative"), Law(name="Associative"), Law(name="Idempotent")),
+        proofs=(
+            "a6febf848514309f", "74e801b09d223463", "0c5341bd8d238c05", "a3266d5e92339330",
+            "b81a597022972536", "480642b27202b117", "17ab616354b68a67", "fcb409935d466622",
+            "3133d85e62f78943", "2958484d2184a2e9", "915502a6a5a7f290", "8ccfffafc7176b73",
+            "e7b68a0e43faa873", "b0a978a6db5b5c29", "27c61877812e5a91", "1e40edecfde36ff3",
+            "48945ad374adc36f", "14fb671cc77df908", "ccd6ef4603c47bee", "539fc6a0b6b9eb8c",
+            "a8bfacba14e03fe0", "b1a86f191d3a19bf", "df34c31f93e3972d", "22c0473c95579c9a",
+        ),
         examples=(Example(inputs=((1, 2), (3, -4)), output=(1, -4)),),
         types={
             "T": (

@@ -50,6 +50,7 @@ SPEC = CATALOG.add(
         category="A",
         laws=(Law(name="Commutative"), Law(name="Absorbing", element=0)),
         meaning="a * b >> T.bits",
+        proofs=("3d06d4794c7380db", "1129cae844fe4433", "3f2b0f2c57b3e3b5", "94612e1ba4620e1f"),
         examples=(Example(inputs=((0x100000000, 3), 0x300000000), output=(3, 0)),),
         types={"T": ("U32", "U64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),

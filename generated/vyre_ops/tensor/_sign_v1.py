@@ -47,6 +47,10 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="A",
         laws=(Law(name="Idempotent"),),
+        proofs=(
+            "3e24d5093ed5da80", "7d210409eba8d292", "67ce5327bd3c2616", "8f0b4678f9ea3bd5",
+            "3ee21344ea4675a3", "3196dd7fbfe98347", "192a153d517f48e8", "f51995a981025013",
+        ),
         examples=(Example(inputs=((-7, 0, 3),), output=(-1, 0, 1)),),
         types={
             "T": (
