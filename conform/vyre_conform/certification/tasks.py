@@ -117,15 +117,15 @@ class TaskRunner:
         return self._with_invariants(piece, OF_AN_ADAPTER | {id: _engine(id) for id in engines})
 
     def _kept(self, task: object, run: Callable[[], TaskResult]) -> TaskResult:
-        """Keeps a sound result on disk, where a run that resumes finds it."""
+        """Keeps a sound result on disk for a run that resumes. A later failure erases it."""
         job, about = self.job, self.backend.about
         setting = vyre.__version__, about._replace(place=""), job.effort, job.seed
         key = repr((setting, task)).encode()
         if job.resume and (kept := cache.load("certification", key)):
             found: TaskResult = pickle.loads(kept)
             return replace(found, about=about)
-        if (piece := run()).is_sound:
-            cache.store("certification", key, pickle.dumps(piece))
+        piece = run()
+        cache.store("certification", key, pickle.dumps(piece) if piece.is_sound else b"")
         return piece
 
     def _op(self, index: int, hash: str) -> TaskResult:

@@ -32,7 +32,7 @@ def test_a_sound_outside_backend_reaches_l4():
     assert certificate.is_intact(made)
 
 
-@pytest.mark.slow_for("AtAllOnes")
+@pytest.mark.slow_for("AtAllOnes", "InGroupsOfOne")
 @pytest.mark.parametrize(
     ("backend", "size"),
     [(faulty.OneBit, None), (faulty.AtAllOnes, None), (faulty.InGroupsOfOne, 1)],
@@ -190,3 +190,11 @@ def test_a_resumed_run_repeats_only_what_failed_or_has_changed(tmp_path, monkeyp
     ):
         run(specs, **options)
         assert ran == [0]
+
+
+def test_a_failure_erases_an_earlier_pass_from_what_is_resumed(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(tasks, "OF_AN_ADAPTER", {})
+    runs = (faulty.Sound, False), (faulty.OneBit, False), (faulty.OneBit, True)
+    made = [certify(backend, ADD, "fast", resume=resume) for backend, resume in runs]
+    assert [*map(certificate.passed, made)] == [True, False, False]
