@@ -75,3 +75,32 @@ def test_a_compiled_function_is_refused_too(reference):
 
     with pytest.raises(vyre.VyreError, match="cannot reach"):
         cleared(numpy.ones(2))
+
+
+def test_two_copies_of_one_array_are_not_written_though_it_is_gone(reference):
+    host = numpy.zeros(4)
+    (half, _), whole = np.split(host, 2), np.asarray(host)
+    del host
+    with pytest.raises(vyre.VyreError, match=r"another of the same origin.*Fix: "):
+        half += 1
+    del whole
+    half += 1
+    assert half.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("view", [np.asarray, lambda a: np.reshape(a, (2, 2))])
+def test_a_compiled_function_returns_a_copy_that_is_not_written_either(reference, view):
+    x = vyre.compile(lambda a: view(a))(host := numpy.zeros(4))
+    with pytest.raises(vyre.VyreError, match="cannot reach the ndarray"):
+        x[0] = 1
+    assert not host.any()
+
+
+def test_a_scalar_never_changes_through_another_name(reference):
+    count = alias = np.arange(3)[2]
+    with pytest.raises(vyre.VyreError, match=r"out cannot be a scalar.*Fix: "):
+        np.add(count, 1, out=count)
+    count *= [1, 2]
+    flipped = np.flip(variable := np.array(3))
+    flipped += 1
+    assert (count, alias, flipped, variable) == ([1, 2, 1, 2], 2, 4, 3)

@@ -90,7 +90,8 @@ def _like(copy: "Array", original: "Array") -> "Array":
 def _in_place(name: str) -> _Binary:
     def update(array: "Array", other: Operand) -> "Array":
         if not array._declared.shape and array._is_scalar:
-            return _operate(name, array, other)  # Python binds the name to this new scalar.
+            # Python binds the name to this new value.
+            return array * other if name == "mul" else _operate(name, array, other)
         writing.update(array, _operate(name, array, other), name)
         return array
 

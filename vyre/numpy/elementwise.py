@@ -152,6 +152,8 @@ def _delivered(name: str, result: Array, out: Any, where: Operand = True) -> Arr
         return result
     if not isinstance(target := out[0] if isinstance(out, tuple) else out, Array):
         raise BadValue(f"out cannot be a {type(target).__name__}", "pass an Array")
+    if target._is_scalar:
+        raise BadValue("out cannot be a scalar", "assign the result to the name")
     if result.shape != target.shape:
         result = xp.broadcast_to(result, target.shape).copy()
     if where is True:

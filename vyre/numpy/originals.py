@@ -2,10 +2,12 @@
 
 NumPy's `asarray`, `reshape` and their like share their argument's memory. Given an array on the
 host, vyre's must copy it. So while both the copy and its original exist, neither can be written to.
+Nor can either of two copies.
 """
 
 import weakref
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ class _Original:
         can_end = type(owner).__weakrefoffset__ and not is_borrowed
         self.owner = weakref.ref(owner) if can_end else lambda: owner
         self._locked: list[weakref.ref[Any]] = []
+        self.copies = weakref.WeakValueDictionary[int, Array]()
         weakref.finalize(self, _unlock, self._locked)
 
     def lock(self, host: object) -> None:
@@ -31,10 +34,13 @@ class _Original:
             self._locked.append(weakref.ref(host))
             host.flags.writeable = False
 
-    def refuse_a_write(self) -> None:
+    def refuse_a_write(self, copy: int) -> None:
+        fix = "make it with array() in place of asarray(), and use only that"
         if (owner := self.owner()) is not None:
             problem = f"a write to this Array cannot reach the {type(owner).__name__} it came from"
-            raise BadValue(problem, "make it with array() in place of asarray(), and use only that")
+            raise BadValue(problem, fix)
+        if {*self.copies} != {copy}:
+            raise BadValue("a write to this Array cannot reach another of the same origin", fix)
 
 
 _originals = weakref.WeakValueDictionary[int, _Original]()
@@ -74,7 +80,8 @@ def tied(made: Array, given: Any) -> Array:
     if _can_be_unlocked(owner):
         original.lock(owner)
         original.lock(given)
-    made._before_write = original.refuse_a_write
+    original.copies[id(made)] = made
+    made._before_write = partial(original.refuse_a_write, id(made))
     return made
 
 

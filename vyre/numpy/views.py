@@ -114,7 +114,8 @@ def atleast_2d(a: Operand, /) -> Array:
 @explained
 def flip(m: Operand, axis: Axes = None) -> Array:
     """Returns a view with some axes reversed, by default all."""
-    return xp.flip(viewed(m), axis=axis)
+    flipped = xp.flip(viewed(m), axis=axis)
+    return flipped if flipped.ndim else flipped[()]
 
 
 @explained

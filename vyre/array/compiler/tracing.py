@@ -292,6 +292,8 @@ def _as_leaf(value: object, *, has_arrays: bool) -> object:
         raise NeedsEagerCall("returns a list or bytes argument")
     if not isinstance(value, Array):
         return value
+    if value._base._before_write:
+        raise NeedsEagerCall("returns what NumPy would give as a view of an array on the host")
     if has_arrays or type(value) is Array or _is_array(node := node_of(value)):
         return exit_of(value)
     return _OnHost(node, node.port if isinstance(node, Result) else None)
