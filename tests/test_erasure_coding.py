@@ -39,6 +39,7 @@ def decoded(folder):
     return file.read_bytes()
 
 
+@pytest.mark.slow_for("0", "1")
 @pytest.mark.parametrize("size", [0, 1, 3000, 3001])
 def test_every_choice_of_k_shards_gives_the_file(tmp_path, size):
     contents, shards = encoded(tmp_path / "all", size)
@@ -58,6 +59,7 @@ def test_the_shards_are_the_file_and_its_product_with_a_cauchy_matrix(tmp_path):
     assert [path.read_bytes()[:1000] for path in shards] == [row.tobytes() for row in expected]
 
 
+@pytest.mark.slow
 def test_the_most_shards_that_the_field_allows(tmp_path):
     contents, shards = encoded(tmp_path / "shards", 5000, k=200, n=256)
     for path in shards[:56]:

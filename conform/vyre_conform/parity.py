@@ -128,7 +128,7 @@ def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
     forms = _forms(backend, op, default)
     variants = [each for each in forms if not each.size and not _is_repeated(op, each.variant)]
     sizes = [each for each in forms if each.size and not each.variant]
-    has_windows = bool(op.window or op.staged)
+    has_windows = bool(op.window or op.staged) and not op.shaped
     lengths = (*_SHORT_LENGTHS, 3, 4095, *[max(LENGTHS)] * has_windows)
     own = [each for each in variants if not each.elsewhere]
     is_light = cases.is_map(op) and {*cases.input_types(op, other)} <= {*INTEGERS}

@@ -120,7 +120,7 @@ def agrees(ours, theirs, *case, ulp=0):
     return False
 
 
-@pytest.mark.slow_for("pow")
+@pytest.mark.slow_for("pow", "matmul")
 @pytest.mark.parametrize("name", BINARY.split())
 def test_binary_operators(reference, name):
     rng, operate = np.random.default_rng([*name.encode()]), getattr(operator, name)

@@ -83,7 +83,8 @@ def test_threads_and_instruction_sets_change_no_bytes_of_a_long_call(options):
         assert long_calls() == expected
 
 
-@pytest.mark.parametrize("depth", [136, slow(32_768 + 130)])
+@pytest.mark.slow
+@pytest.mark.parametrize("depth", [136, 32_768 + 130])
 def test_a_product_of_doubles_has_the_bytes_that_a_shader_gives(lavapipe, depth):
     rng = np.random.default_rng(0)
     a, b = rng.standard_normal((33, depth)), rng.standard_normal((depth, 32))

@@ -53,7 +53,7 @@ def test_the_device_refuses_a_pass_that_is_over_them(dawn):
         dispatch(dawn, op, op.program(**case.settings), case)
 
 
-@pytest.mark.slow_for("collection.reduce")
+@pytest.mark.slow_for("collection.reduce", "compression.lz4_size")
 @pytest.mark.parametrize(
     ("name", "settings"),
     [

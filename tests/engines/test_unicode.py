@@ -94,6 +94,7 @@ def test_random_regexes_find_what_re_finds_in_text(patterns, records):
             assert matcher.find(data, overlapping, offsets=offsets).tolist() == expected
 
 
+@pytest.mark.slow
 def test_characters_across_the_edges_of_windows_and_strides(lavapipe, monkeypatch):
     rng = random.Random(0)
     runs = (rng.choice(LETTERS) * rng.choice([1, 1, 1, 1, 2, 3, 50]) for _ in range(900))

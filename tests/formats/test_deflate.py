@@ -120,6 +120,7 @@ def changed(stream, at):
     return stream[:at] + bytes([stream[at] ^ 1]) + stream[at:][1:]
 
 
+@pytest.mark.slow_for("lavapipe")
 @pytest.mark.parametrize(
     ("framing", "stream", "size", "words"),
     [

@@ -46,6 +46,7 @@ def test_every_codec_gives_the_digests_of_the_uncompressed_pages(tmp_path, versi
         assert [each[1:] for each in found] == [each[1:] for each in plain]
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_line_for_each_page(tmp_path, monkeypatch, capsys):
     written(path := tmp_path / "file", {"line": "snappy", "noise": "gzip", "absent": "zstd"})
     monkeypatch.setattr("sys.argv", ["parquet_pages.py", str(path), "line 2999:"])

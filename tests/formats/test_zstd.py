@@ -81,6 +81,7 @@ def test_version_1_takes_only_raw_and_rle_blocks(reference):
         old(CHECKED[zstandard.frame_header_size(CHECKED) : -4], 3000)
 
 
+@pytest.mark.slow_for("lavapipe")
 def test_a_batch_of_frames_of_every_kind(device):
     records = [zstd_frames.random_record(as_bytes(noise(size))) for size in range(0, 4000, 37)]
     data, offsets = batch([record for record, _ in records])

@@ -29,6 +29,7 @@ def test_optimising_and_the_wire_change_no_result(case):
     assert run(reference, case, ir.optimise(case.program)) == expected
 
 
+@pytest.mark.slow_for("opengl")
 @pytest.mark.parametrize("count", [12, slow(600)])
 def test_a_lowered_program_equals_the_interpreter(device, count):
     @settings(max_examples=count)

@@ -87,7 +87,7 @@ def test_no_escape_crosses_from_one_record_to_the_next(backend):
     agrees("decode.unicode", *batch([rb"\ud83d", rb"\ude00", b"\\" * 201, rb"\x41"], margin=b"\\"))
 
 
-@pytest.mark.slow_for("decode.unicode")
+@pytest.mark.slow_for("decode.unicode", "decode.hex")
 @pytest.mark.parametrize("id", ENCODED)
 @pytest.mark.parametrize("kind", ["reference", "lavapipe"])
 @examples(60)

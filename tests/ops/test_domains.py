@@ -57,6 +57,7 @@ def test_a_field_is_that_of_galois(backend, p):
     equal(T.div(x, 0, errors="ignore"), 0 * a, domain)
 
 
+@pytest.mark.slow_for("1100")
 @pytest.mark.sampled
 @each_modulus
 @pytest.mark.parametrize(("side", "depth"), [(1, 100_001), (32, 1100)])

@@ -79,6 +79,7 @@ def test_ragged_integers_are_several(in_planes, operands, dtype):
     check_integers(in_planes, operands, dtype)
 
 
+@pytest.mark.slow_for("portable")
 @pytest.mark.parametrize("p", [65521, slow(251), slow(GOLDILOCKS), slow(2**64 - 59)])
 def test_ragged_residues_equal_flints(in_planes, p):
     for shapes in RAGGED:
@@ -125,7 +126,7 @@ def test_an_inner_axis_of_a_million_overflows_no_total(device, p):
     same((x @ x.T).numpy()[:2, :2], by_flint(a[:2], a[:2].T, p))
 
 
-@pytest.mark.slow_for("u1")
+@pytest.mark.slow_for("u1", "i1")
 @pytest.mark.sampled
 @pytest.mark.parametrize(("operands", "dtype"), [("i1", "i1"), ("u1", "i4"), ("i2", "i8")])
 def test_a_dtype_is_numpys(backend, operands, dtype):

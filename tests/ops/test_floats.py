@@ -48,6 +48,7 @@ def test_every_op_on_random_bits_ties_and_specials(backend):
         agrees(spec.id, *witnesses.operands(input_types(spec, {}), count, spec.boundary_values, 1))
 
 
+@pytest.mark.slow_for("opengl")
 @pytest.mark.parametrize("id", ["floor_div", "mod", "pow"])
 def test_the_operators_that_take_several_steps(backend, id):
     agrees(f"tensor.{id}", *operands(10_000 if id == "pow" else 100_000))

@@ -8,7 +8,6 @@ import pytest
 import vyre
 from tests.conftest import open_backend
 from tests.support.specs import write
-from tests.support.sweeps import slow
 from vyre import ops
 from vyre.spec.domains import over
 from vyre_conform import cases
@@ -78,8 +77,8 @@ def check_a_square(p, a):
             result.numpy()
 
 
-@pytest.mark.slow_for("2")
-@pytest.mark.parametrize("p", [P, 2, *map(slow, (3, 2**31 - 1, 2**32 - 5, GOLDILOCKS, 2**64 - 59))])
+@pytest.mark.slow
+@pytest.mark.parametrize("p", [P, 2, 3, 2**31 - 1, 2**32 - 5, GOLDILOCKS, 2**64 - 59])
 def test_every_kind_of_square_around_a_panel_and_a_block(cpu, p):
     for side in (0, 1, 2, 5, 15, 16, 17, 33, 70, 258):
         for a in kinds(p, side, side):
@@ -109,9 +108,9 @@ def test_a_matrix_of_several_blocks(cpu, p):
     check_a_square(p, np.random.default_rng(0).permutation(a))
 
 
-@pytest.mark.slow_for("inv", "det", "rank")
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["inv", "solve", "det", "rank"])
-@pytest.mark.parametrize("p", [P, slow(251), slow(GOLDILOCKS)])
+@pytest.mark.parametrize("p", [P, 251, GOLDILOCKS])
 def test_the_updates_on_tensor_cores_in_small_blocks(reference, name, p):
     op = over(ops.get(f"tensor.{name}"), vyre.domain("finite_field", p=p))
     subject, settings = Subject(op, STANDARD), op.settle({})
@@ -121,6 +120,7 @@ def test_the_updates_on_tensor_cores_in_small_blocks(reference, name, p):
         assert cases.dispatch(reference, op, program, case) == expected
 
 
+@pytest.mark.slow_for("2")
 @pytest.mark.parametrize("p", [P, 2])
 def test_the_rank_of_every_kind_of_rectangle(cpu, p):
     field = vyre.domain("finite_field", p=p)

@@ -52,7 +52,7 @@ def ranked(backend, name, x, **constants):
     return backend.dispatch(program, [x.tobytes()], vyre.DispatchConfig())[0]
 
 
-@pytest.mark.slow_for("99")
+@pytest.mark.slow
 @pytest.mark.parametrize("few_tiles", [0, 99])
 def test_the_ranked_sort_skips_only_the_digits_in_which_all_keys_agree(lavapipe, few_tiles):
     noise = random_array(np.int64, 5003)

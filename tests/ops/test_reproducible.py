@@ -45,6 +45,7 @@ PREFIXES = {
 }
 
 
+@pytest.mark.slow_for("ordinary", "probabilities", "infinite")
 @pytest.mark.parametrize("kind", PREFIXES)
 @pytest.mark.parametrize("dtype", [f32, slow(ml_dtypes.bfloat16)])
 def test_each_prefix_is_exact_across_tiles_and_windows(device, kind, dtype):
@@ -75,6 +76,7 @@ def test_a_constant_row_normalises_to_zero(backend):
         same_bits(T.layer_norm(x, axis=axis), np.zeros(shape, f32))
 
 
+@pytest.mark.slow
 def test_a_row_is_normalised_alike_however_it_lies(backend):
     # Rows of 64 take the short way where they can, and columns always the long one.
     rows = normal(8, 64)

@@ -88,6 +88,7 @@ def test_a_subnormal_bias_breaks_the_tie_of_a_scaled_element():
         check("layer_norm", x, selection.resolve("reference"), [weight, np.full(16, bias, "f")])
 
 
+@pytest.mark.slow
 def test_a_tiny_term_breaks_the_tie_of_a_sum():
     x = np.full((200, 129), -np.inf, "f")
     x[:, 5], x[:, 77], x[::2, 128] = 0, np.random.default_rng(0).uniform(-0.6, 0, 200), -90

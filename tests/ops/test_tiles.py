@@ -74,7 +74,7 @@ def test_a_product_in_patches():
         check("matmul", "fused", [a, b], {}, forced)
 
 
-@pytest.mark.slow_for("1", "4")
+@pytest.mark.slow
 @pytest.mark.parametrize("runs", [1, 2, 4])
 def test_a_product_in_each_part_of_a_square(runs):
     for rows, depth, columns, scale in ((131, 680, 67, 1), (33, 16_500, 32, 1e-20)):
@@ -100,6 +100,7 @@ def test_other_types_in_each_part_of_a_square(variant, dtype, runs):
     check("matmul", variant, [a, b], {}, {"tiling": 0, "part_runs": runs})
 
 
+@pytest.mark.slow_for("mean")
 @pytest.mark.parametrize("lines", LINES)
 @pytest.mark.parametrize("name", ["mean", pytest.param("softmax", marks=pytest.mark.slow)])
 def test_an_exact_sum_in_pairs(name, lines):

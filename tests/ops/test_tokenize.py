@@ -62,7 +62,7 @@ def parsed_classes(source):
     return classes
 
 
-@pytest.mark.slow_for("jquery.js")
+@pytest.mark.slow_for("jquery.js", "jquery.min.js")
 @pytest.mark.parametrize(("package", "name"), LIBRARIES)
 def test_it_agrees_with_a_parser_on_real_libraries(device, package, name):
     source = library(package, name)

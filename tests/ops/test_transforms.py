@@ -79,6 +79,7 @@ def test_a_transform_in_a_prime_field_is_that_of_galois(cpu, p, lengths):
         assert T.ntt(x, inverse=True).tolist() == [np.fft.ifft(line).tolist() for line in lines]
 
 
+@pytest.mark.slow_for("69643")
 @pytest.mark.parametrize(
     ("polynomial", "lengths"),
     [

@@ -102,6 +102,7 @@ def test_devices_load_store_and_update_pages(windowed, name):
     check(*PAST_A_BINDING[name])
 
 
+@pytest.mark.slow_for("softmax of columns", "one array twice, multiplied")
 @pytest.mark.parametrize("name", [x for x in PAST_ALL_BINDINGS if x not in READ_ANYWHERE])
 def test_they_may_be_past_all_the_bindings_of_a_pass(name):
     # The counts of a radix sort take several of these tiny bindings, however few the keys are.

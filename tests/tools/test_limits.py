@@ -78,6 +78,9 @@ CASES = {
     "this is not a finding",
     "is not a certificate",
     "'nope' is not defined",
+    "is over 128 MiB",
+    "hex is over 100,000",
+    "nests too deeply",
 )
 @pytest.mark.parametrize("words", CASES)
 def test_past_a_limit_comes_a_refusal(tmp_path, words):

@@ -129,7 +129,7 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.slow_for("0")
+@pytest.mark.slow_for("0", "1")
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize("alignment", range(3))
 def test_secrets_are_found_in_base64(rules, reference, layout, alignment):

@@ -17,7 +17,7 @@ def run(folder: Path, *args: str) -> bytes:
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip()
         problem = f"git {args[0]} " + (f"says: {said}" if said else "finds nothing")
-        fix = "run this in a repository, and fetch the commit if the clone is shallow"
+        fix = "run this in a repository, check the commit's name, and fetch it if need be"
         raise VyreError(problem, fix)
     return done.stdout
 

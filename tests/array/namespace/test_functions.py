@@ -105,7 +105,7 @@ ALONG_AXES = {
 }
 
 
-@pytest.mark.slow_for("cumulative_prod", "cumulative_sum")
+@pytest.mark.slow_for("cumulative_prod", "cumulative_sum", "sort", "unique")
 @pytest.mark.parametrize("name", ALONG_AXES)
 @settings(max_examples=5)
 @given(
