@@ -74,6 +74,16 @@ def kill(client):
     client.wait_for_workers(2, timeout=60)
 
 
+@pytest.fixture
+def adapters(client):
+    """Gives each of the two workers an adapter of its own."""
+    found = [open_backend(kind).adapter for kind in ("lavapipe", "opengl")]
+    for address, adapter in zip(client.nthreads(), found, strict=True):
+        chosen = f"import os; os.environ['VYRE_ADAPTER'] = '{adapter.number}'"
+        client.run(exec, chosen, {}, workers=[address])
+    return found
+
+
 def verdicts(made):
     return {key: value for key, value in made.items() if key not in ("time", "sha256")}
 
@@ -124,15 +134,9 @@ def test_a_certificate_is_that_of_one_process_though_a_worker_is_killed(client, 
 
 
 @pytest.mark.slow
-def test_a_certificate_names_each_adapter_and_credits_it_with_what_it_ran(client, vyre_command):
-    adapters = [open_backend(kind).adapter for kind in ("lavapipe", "opengl")]
-    for address, adapter in zip(client.nthreads(), adapters, strict=True):
-        client.run(
-            exec,
-            f"import os; os.environ['VYRE_ADAPTER'] = '{adapter.number}'",
-            {},
-            workers=[address],
-        )
+def test_a_certificate_names_each_adapter_and_credits_it_with_what_it_ran(
+    client, adapters, vyre_command
+):
     asked = (
         "--strength",
         "fast",
@@ -149,6 +153,20 @@ def test_a_certificate_names_each_adapter_and_credits_it_with_what_it_ran(client
     assert {(row.op, row.backend.removeprefix("wgpu ")) for row in rows if row.passed} == ran
     assert len({each["place"] for each in made["adapters"]}) == 2
     assert "of the ops" in certificate.to_text(made)
+
+
+@pytest.mark.slow
+def test_all_the_shares_of_an_op_come_from_the_adapter_of_its_record(client, adapters, monkeypatch):
+    def records(results, known):
+        (first,) = results._by_op.values()
+        shares.extend(each.about == first.about for each in results._by_share.values())
+        return made(results, known)
+
+    shares, made = [], grading._Results.records
+    monkeypatch.setattr(grading._Results, "records", records)
+    monkeypatch.setitem(grading.STRENGTHS, "standard", grading.Strength(1000, 1, True, shares=4))
+    assert certificate.passed(certify("wgpu", ops.get("tensor.assign"), scheduler=client))
+    assert shares == [True] * 6
 
 
 @pytest.mark.slow
